@@ -1,0 +1,1 @@
+"""Audio in: files and arrays become 8 kHz mono samples."""

@@ -1,0 +1,1 @@
+"""Samples become spectra, cepstra and learned frames."""

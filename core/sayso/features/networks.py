@@ -1,0 +1,21 @@
+"""Running ONNX models, one thread to a call: workers scale by processes, and a spinning pool would only waste CPU."""
+
+from pathlib import Path
+from typing import Any
+
+from sayso.schemas.arrays import Floats
+
+
+def open_session(model: Path) -> Any:
+    import onnxruntime  # 30 MB that the decision worker does without
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would remember a plan for every length of phrase
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def run_frames(session: Any, planes: Floats) -> list[Floats]:
+    """Each output of one of our networks, as (frames, width)."""
+    return [output[0, :, :, 0].T for output in session.run(None, {"planes": planes[None]})]

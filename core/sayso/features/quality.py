@@ -1,0 +1,42 @@
+"""How usable an utterance is, and which of its frames hold speech."""
+
+import numpy as np
+
+from sayso.audio.clock import to_samples, to_seconds
+from sayso.audio.pcm import to_floats
+from sayso.features.spectra import HOP, WINDOW, log_mel
+from sayso.schemas.arrays import Floats
+from sayso.schemas.speech import Quality, Utterance
+
+_PAD = to_samples(0.05)  # round each burst; longer pauses are cut out, since they say nothing of voice or phrase
+_BLOCK = to_samples(0.02)
+
+
+def spoken_log_mel(utterance: Utterance) -> Floats:
+    """Log-mel frames of the bursts alone."""
+    samples = to_floats(utterance.pcm.array)
+    spans: list[list[int]] = []
+    for start, end in utterance.bursts:
+        first, last = max(0, start - utterance.offset - _PAD - WINDOW // 2), end - utterance.offset + _PAD + WINDOW // 2
+        if spans and first <= spans[-1][1] - WINDOW + HOP:
+            spans[-1][1] = last
+        else:
+            spans.append([first, last])
+    return np.concatenate([log_mel(samples[first:last]) for first, last in spans])
+
+
+def measure(utterance: Utterance) -> Quality:
+    samples = utterance.pcm.array.astype(np.float32)
+    samples -= samples.mean()
+    blocks = samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    power = np.sort(np.vecdot(blocks, blocks) / _BLOCK + 1)
+    # The margins and pauses are the quietest blocks. The lowest tenth is passed over: it may be lost packets.
+    noise, speech = power[len(power) // 8], power[-max(1, utterance.spoken // _BLOCK) :].mean()
+    flat = np.count_nonzero(samples > 0.93 * samples.max()) + np.count_nonzero(samples < 0.93 * samples.min())
+    return Quality(
+        start=utterance.start,
+        end=utterance.end,
+        spoken_s=to_seconds(utterance.spoken),
+        snr_db=float(10 * np.log10(speech / noise)),
+        clipped_share=int(flat) / utterance.spoken,
+    )

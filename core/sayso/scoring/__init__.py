@@ -1,0 +1,1 @@
+"""Matchers: DTW, Gaussian mixtures and the left-to-right HMM."""

@@ -1,0 +1,1 @@
+"""Seeded recipes for every shipped weight. They need the `train` extra."""

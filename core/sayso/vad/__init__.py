@@ -1,0 +1,1 @@
+"""Finding the passphrase in a stream of audio."""

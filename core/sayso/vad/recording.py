@@ -1,0 +1,43 @@
+"""The phrase in a recording, which has a known end and may hold other sounds."""
+
+from sayso.schemas.arrays import Ints
+from sayso.schemas.outcomes import Reason
+from sayso.schemas.speech import Utterance
+from sayso.vad.endpointer import Endpointer, Event, SpeechEnded, SpeechTooLong
+
+_PAUSE_MS = 1500  # nobody is waiting on the line, so a slow speaker may take this long between words
+
+
+class PhraseFinder:
+    """Keeps the utterance with the most speech."""
+
+    def __init__(self) -> None:
+        self._endpointer = Endpointer(_PAUSE_MS)
+        self._best: Utterance | Reason = Reason.NO_SPEECH
+
+    @property
+    def heard(self) -> int:
+        return self._endpointer.heard
+
+    def feed(self, pcm: Ints) -> None:
+        self._consider(self._endpointer.feed(pcm))
+
+    def finish(self) -> Utterance | Reason:
+        self._consider(self._endpointer.finish())
+        return self._best
+
+    def _consider(self, events: list[Event]) -> None:
+        for event in events:
+            match event, self._best:
+                case SpeechTooLong(), _:
+                    self._best = Reason.TOO_LONG
+                case SpeechEnded(utterance), Reason.NO_SPEECH:
+                    self._best = utterance
+                case SpeechEnded(utterance), Utterance() as best if utterance.spoken > best.spoken:
+                    self._best = utterance
+
+
+def find_phrase(pcm: Ints) -> Utterance | Reason:
+    finder = PhraseFinder()
+    finder.feed(pcm)
+    return finder.finish()

@@ -1,0 +1,1 @@
+"""What crosses a process boundary or is stored: outcomes, messages and templates."""
