@@ -32,3 +32,9 @@ def normalise(frames: Floats) -> Floats:
 def unit_length(vectors: Floats) -> Floats:
     """Scale along the last axis, so that a dot product is a cosine."""
     return np.asarray(vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None])
+
+
+def hmm_frames(log_mel: Floats) -> Floats:
+    """What the background model and the HMM see: 20 normalised MFCCs and their deltas, 50 times a second."""
+    cepstra = normalise(mfcc(log_mel, 20))
+    return np.concatenate([cepstra[::2], deltas(cepstra)[::2]], 1)

@@ -1,11 +1,13 @@
 """Running ONNX models, one thread to a call: workers scale by processes, and a spinning pool would only waste CPU."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from sayso.schemas.arrays import Floats
 
 
+@cache
 def open_session(model: Path) -> Any:
     import onnxruntime  # 30 MB that the decision worker does without
 
@@ -18,4 +20,4 @@ def open_session(model: Path) -> Any:
 
 def run_frames(session: Any, planes: Floats) -> list[Floats]:
     """Each output of one of our networks, as (frames, width)."""
-    return [output[0, :, :, 0].T for output in session.run(None, {"planes": planes[None]})]
+    return [output[0, :, 0].T for output in session.run(None, {"planes": planes[None]})]

@@ -23,8 +23,8 @@ def align(costs: Floats, *, diagonal: float = 2.0, slack: int = 0, skip_cost: fl
     rows at each end may be left out for `skip_cost` each, which passes over a cough or an "um". Every column
     is always on the path.
     """
-    if costs.ndim != 2 or costs.size == 0:
-        raise ValueError(f"DTW needs a matrix with at least one cell, not shape {costs.shape}")
+    if costs.ndim != 2 or costs.size == 0 or not np.isfinite(costs).all():
+        raise ValueError(f"DTW needs a matrix of finite costs with at least one cell; this has shape {costs.shape}")
     return Alignment(*_align(np.require(costs, np.float32, "CW"), float(diagonal), slack, float(skip_cost)))
 
 
@@ -35,20 +35,19 @@ def _align(costs: Floats, diagonal: float, slack: int, skip_cost: float) -> tupl
     # total[row + 1, column + 1] is the cheapest way to that cell; column 0 holds the cost of starting late.
     total = np.empty((height + 1, width + 1), np.float32)
     total[0] = total[:, 0] = np.inf
-    for row in range(min(slack, height - 1) + 1):
-        total[row, 0] = row * skip
-    for row in range(height):
-        cost, above, here = costs[row], total[row], total[row + 1, 1:]
+    for skipped in range(min(slack, height - 1) + 1):
+        total[skipped, 0] = skipped * skip
+    for index in range(height):
+        cost, above, here = costs[index], total[index], total[index + 1, 1:]
         for column in range(width):
             here[column] = min(above[column] + weight * cost[column], above[column + 1] + cost[column])
         left = here[0]
         for column in range(1, width):
             left = here[column] = min(here[column], left + cost[column])
 
-    row, best = height - 1, total[height, width]
-    for skipped in range(1, min(slack, height - 1) + 1):
-        if (ending := total[height - skipped, width] + skipped * skip) < best:
-            row, best = height - 1 - skipped, ending
+    endings = total[:0:-1, width][: slack + 1]
+    endings = endings + skip * np.arange(len(endings))
+    row = height - 1 - endings.argmin()
     path = np.empty((2, height + width), np.int64)
     column, step = width - 1, height + width
     while column >= 0 and row >= 0:
@@ -63,4 +62,4 @@ def _align(costs: Floats, diagonal: float, slack: int, skip_cost: float) -> tupl
             row -= 1
         else:
             column -= 1
-    return float(best), path[0, step:], path[1, step:]
+    return float(endings.min()), path[0, step:], path[1, step:]

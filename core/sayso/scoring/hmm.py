@@ -6,6 +6,7 @@ enrolment frames, then to each state with the frames aligned to it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -47,7 +48,8 @@ def _viterbi(log_emissions: Floats, log_moves: Floats, anchored: bool) -> tuple[
         for state in range(states - 1, -1, -1):  # downwards, so that `best` below still holds the frame before
             top, choice = best[state] + log_moves[state, 0], 0
             for move in range(1, min(log_moves.shape[1], state + 1)):
-                if (candidate := best[state - move] + log_moves[state - move, move]) > top:
+                candidate = best[state - move] + log_moves[state - move, move]
+                if candidate > top:
                     top, choice = candidate, move
             best[state], moved[frame, state] = top + log_emissions[frame, state], choice
     path = np.empty(frames, np.int64)
@@ -61,12 +63,22 @@ def _viterbi(log_emissions: Floats, log_moves: Floats, anchored: bool) -> tuple[
 class PhraseHmm:
     """`components` (states, COMPONENTS) names the background Gaussian that each of `emissions`' came from."""
 
+    background: Mixture
     components: Ints
     emissions: Mixture
 
     @classmethod
     def of(cls, background: Mixture, components: Ints, log_weights: Floats, means: Floats) -> Self:
-        return cls(components, Mixture(log_weights, means, background.variances[components]))
+        return cls(background, components, Mixture(log_weights, means, background.variances[components]))
+
+    @cached_property
+    def unadapted(self) -> Self:
+        """Anybody saying this phrase: the same states, with the background's own means."""
+        return self.of(self.background, self.components, self.emissions.log_weights, self.background.means[self.components])
+
+    def log_likelihood_ratio(self, frames: Floats) -> float:
+        """Per frame: this speaker against anybody."""
+        return (self.decode(frames).log_likelihood - self.unadapted.decode(frames).log_likelihood) / len(frames)
 
     @classmethod
     def adapt(cls, background: Mixture, takes: Sequence[Floats], states: int) -> Self:

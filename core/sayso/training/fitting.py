@@ -22,10 +22,10 @@ Pair = tuple[int, int]
 class Conv(nn.Module):
     """Convolution over (time, frequency), then batch normalisation. The weight is a matrix, as Muon needs."""
 
-    def __init__(self, inputs: int, outputs: int, size: Pair, stride: Pair = (1, 1), padding: Pair | None = None) -> None:
+    def __init__(self, inputs: int, outputs: int, size: Pair, stride: Pair = (1, 1)) -> None:
         super().__init__()
         self.size, self.stride = size, stride
-        self.padding = padding or (size[0] // 2, size[1] // 2)
+        self.padding = (size[0] // 2, size[1] // 2)
         fan_in = inputs * size[0] * size[1]
         self.matrix = nn.Parameter(torch.randn(outputs, fan_in) / fan_in**0.5)
         self.norm = nn.BatchNorm2d(outputs, momentum=0.03)
@@ -53,6 +53,13 @@ class Residual(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return torch.relu_(maps + self.branch(maps))
+
+
+class FoldBands(nn.Module):
+    """(batch, channels, time, bands) becomes (batch, bands * channels, 1, time), which the CPU kernels favour."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).flatten(2)[:, None].permute(0, 3, 1, 2)
 
 
 def optimise(

@@ -16,7 +16,7 @@ from sayso.features.spectra import BANDS
 from sayso.schemas.arrays import Floats
 from sayso.scoring.dtw import align
 from sayso.training.bank import SPEEDS, Bank
-from sayso.training.fitting import Conv, Residual, optimise
+from sayso.training.fitting import Conv, FoldBands, Residual, optimise
 
 SOUNDS = 32
 _LENGTH = 160  # frames in each half of a pair
@@ -30,8 +30,8 @@ class SoundNetwork(nn.Module):
         relu = nn.ReLU(inplace=True)
         self.layers = nn.Sequential(
             *(Conv(3, 16, (3, 5), (2, 4)), relu, Conv(16, 32, (3, 3), (2, 2)), relu),
-            *(Conv(32, 192, (1, BANDS // 8), padding=(0, 0)), relu),
-            *(Residual(192, (3, 1), depth=1), Residual(192, (3, 1), depth=1), Residual(192, (1, 1), depth=1)),
+            *(FoldBands(), Conv(32 * BANDS // 8, 192, (1, 1)), relu),
+            *(Residual(192, (1, 3), depth=1), Residual(192, (1, 3), depth=1), Residual(192, (1, 1), depth=1)),
             Conv(192, SOUNDS, (1, 1)),
         )
 

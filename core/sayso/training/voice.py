@@ -15,7 +15,7 @@ from sayso.features.planes import planes
 from sayso.features.spectra import BANDS
 from sayso.schemas.arrays import Floats
 from sayso.training.bank import SPEEDS, Bank
-from sayso.training.fitting import Conv, Residual, optimise
+from sayso.training.fitting import Conv, FoldBands, Residual, optimise
 
 EMBEDDING = 192
 _CROPS = (48, 72, 100, 140, 200)  # frames: from one word to a whole phrase
@@ -30,20 +30,21 @@ class VoiceNetwork(nn.Module):
             *(Conv(3, 32, (3, 5), (2, 2)), relu, Conv(32, 32, (3, 3)), relu),
             *(Conv(32, 64, (3, 3), (2, 2)), relu, Residual(64, (3, 3), depth=2)),
             *(Conv(64, 64, (3, 3), (1, 2)), relu, Residual(64, (3, 3), depth=2)),
-            *(Conv(64, 320, (1, BANDS // 8), padding=(0, 0)), relu),
+            *(FoldBands(), Conv(64 * BANDS // 8, 320, (1, 1)), relu),
         )
         self.back = nn.Sequential(
-            Residual(320, (3, 1), depth=1), Conv(320, 768, (1, 1)), relu, Conv(768, EMBEDDING, (1, 1))
+            Residual(320, (1, 3), depth=1), Conv(320, 768, (1, 1)), relu, Conv(768, EMBEDDING, (1, 1))
         )
 
-    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        """Frames to be averaged into the embedding, and the local frames beneath them, which still hold the sound."""
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Frames to be averaged into the embedding, and two layers beneath them, which still hold the sound."""
         local = self.front(planes)
-        return self.back(local), local
+        hidden = self.back[:-1](local)
+        return self.back[-1](hidden), local, hidden
 
 
 class Crops:
-    """Random labelled crops; a speaker with four times the speech is drawn twice as often."""
+    """Random labelled crops; a speaker with ten times the speech is drawn four times as often."""
 
     def __init__(self, bank: Bank, rng: np.random.Generator) -> None:
         self._bank, self._rng = bank, rng
@@ -70,7 +71,7 @@ class Crops:
         # Dropping or repeating frames changes the pace and leaves the voice.
         steps = (np.arange(length) * rng.uniform(0.88, 1.12)).astype(int)
         starts = rng.integers(max(1, len(frames) - steps[-1]), size=2)
-        candidates = [frames.take(start + steps, axis=0, mode="wrap").astype(np.float32) for start in starts]
+        candidates = [frames[(start + steps) % len(frames)].astype(np.float32) for start in starts]
         crop = candidates[int(candidates[1].mean() > candidates[0].mean() + 1)]  # not a pause between words
         stack = planes(self._bank.disturb(crop, rough=rough))
         if rng.random() < 0.3:
@@ -78,7 +79,7 @@ class Crops:
         return stack
 
 
-def train(bank: Bank, rng: np.random.Generator, steps: int, rate: float = 4e-3, decay: float = 0.1) -> VoiceNetwork:
+def train(bank: Bank, rng: np.random.Generator, steps: int) -> VoiceNetwork:
     crops, network = Crops(bank, rng), VoiceNetwork()
     people = nn.Linear(EMBEDDING, crops.classes, bias=False)
 
@@ -86,12 +87,12 @@ def train(bank: Bank, rng: np.random.Generator, steps: int, rate: float = 4e-3, 
         length = int(rng.choice(_CROPS))
         batch, labels = crops.draw(_FRAMES_PER_STEP // length, length)
         with torch.autocast("cpu", torch.bfloat16):
-            frames, _ = network(torch.from_numpy(batch).contiguous(memory_format=torch.channels_last))
+            frames, *_ = network(torch.from_numpy(batch).contiguous(memory_format=torch.channels_last))
             embeddings = functional.normalize(frames.float().mean((2, 3)))
             cosines = (embeddings @ functional.normalize(people.weight).T).float()
         margin = 0.2 * min(1, 3 * progress) * min(1, length / 140)  # one word cannot be held to a phrase's margin
         logits = 30 * cosines.scatter_add(1, labels[:, None], torch.full((len(labels), 1), -margin))
         return {"speaker": functional.cross_entropy(logits, labels)}
 
-    optimise(nn.ModuleList([network, people]), losses, steps, rate, decay)
+    optimise(nn.ModuleList([network, people]), losses, steps, rate=4e-3, decay=0.1)
     return network

@@ -64,10 +64,7 @@ class Utterances(Message, frozen=True):
 
 
 class Features(Message, frozen=True):
-    """`utterances` is filled for an enrolment only, whose speech is stored."""
-
     takes: list[Speech | Reason]
-    utterances: list[Utterance]
 
 
 class Scored(Message, frozen=True):

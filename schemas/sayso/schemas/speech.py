@@ -34,11 +34,15 @@ class Quality(msgspec.Struct, frozen=True):
 
 
 class Speech(msgspec.Struct, frozen=True):
-    """An utterance as features. They can only be compared with a template of the same `model`."""
+    """An utterance as features, to be compared only with a template of the same `model`.
+
+    An enrolment take keeps its `utterance`, which is checked for copies and stored.
+    """
 
     model: str
     quality: Quality
     arrays: dict[str, Tensor]
+    utterance: Utterance | None = None
 
 
 class Evidence(msgspec.Struct, frozen=True):

@@ -1,0 +1,30 @@
+# Every target sets up what it needs in .venv. PYTHON picks the interpreter (3.11 or later).
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint services services-stop bench
+
+demo: .venv/with-base
+	@$(BIN)/sayso demo
+
+test: .venv/with-test
+	deploy/services exec $(BIN)/pytest $(ARGS)
+
+lint: .venv/with-test .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+services:
+	@deploy/services start
+
+services-stop:
+	@deploy/services stop
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.$(if $(filter-out base,$*),[$*])'
+	@touch $@

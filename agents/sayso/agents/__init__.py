@@ -1,0 +1,1 @@
+"""The pipeline: audio → vad → utterances → features → features → scoring → scores → decision → decisions."""

@@ -1,0 +1,26 @@
+"""Every reach into faust's and aiokafka's private parts. Each has a test that fails if the part moves."""
+
+import faust
+
+_FETCH_WAIT_MS = 50
+
+
+class BrokerlessApp(faust.App):
+    """Runs agents over in-memory channels."""
+
+    class BootStrategy(faust.App.BootStrategy):
+        enable_kafka = False
+
+    async def _wait_for_table_recovery_completed(self) -> bool:
+        return False
+
+    async def on_started(self) -> None:
+        await super().on_started()
+        self.flow_control.resume()  # only a partition assignment would do it otherwise
+
+
+def shorten_fetch_wait(app: faust.App) -> None:
+    """Faust fixes it at 1.5 s. A partition left out of one fetch, for being busy, then waits that long."""
+    fetcher = app.consumer._thread._consumer._fetcher  # type: ignore[attr-defined]
+    if fetcher._fetch_max_wait_ms > _FETCH_WAIT_MS:
+        fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS

@@ -1,0 +1,32 @@
+"""The command's entry point. Commands import what they need when they run, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from sayso.cli import calls, demo, measuring, speakers, worker
+from sayso.schemas.errors import SaysoError
+
+app = typer.Typer(
+    help="Verify callers by their voice and passphrase. Settings are SAYSO_* variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo.demo, calls.enroll, calls.verify, measuring.evaluate, measuring.calibrate, worker.worker):
+    app.command()(command)
+app.add_typer(speakers.app, name="speakers")
+
+
+def main() -> None:
+    # Our matrices are too small for BLAS threads, which would only spin. This must come before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs what it also raises
+    try:
+        app()
+    except (SaysoError, OSError) as error:
+        print(f"sayso: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""SQL is the record; Redis only caches templates."""

@@ -1,0 +1,94 @@
+"""Connections, locking and migrations, for SQLite and PostgreSQL."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from sayso.schemas.errors import BadInputError, ServiceError
+from sayso.settings import Settings
+from sayso.store import tables
+
+_WAIT_S = 5
+
+
+class Database:
+    """Opening one brings its schema up to date."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = _url(settings)
+        self._sqlite = url.get_backend_name() == "sqlite"
+        if self._sqlite:
+            self._engine = sa.create_engine(url, connect_args={"timeout": _WAIT_S}, hide_parameters=True)
+            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+        else:
+            self._engine = sa.create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                connect_args={"connect_timeout": _WAIT_S, "tcp_user_timeout": _WAIT_S * 1000},
+                hide_parameters=True,
+                pool_pre_ping=True,
+            )
+        self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise ServiceError(f"cannot use the database at {self._engine.url}: {cause}") from error
+
+    @contextmanager
+    def write(self, subject: str) -> Iterator[sa.Connection]:
+        """A transaction that runs alone among those on `subject`, such as a speaker who may have no row yet."""
+        with self.read() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(subject.encode()))))
+            yield connection
+            connection.commit()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        with self.write("schema") as connection:
+            if sa.inspect(connection).has_table("alembic_version"):
+                found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+                if found == tables.REVISION:
+                    return
+            # Alembic takes longer to import than a verification takes to run.
+            from alembic import command, config, util
+
+            scripts = config.Config(attributes={"connection": connection})
+            scripts.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            try:
+                command.upgrade(scripts, "head")
+            except util.CommandError as error:
+                raise ServiceError(f"the database was made by a newer Sayso or another program: {error}") from error
+
+
+def _url(settings: Settings) -> sa.URL:
+    if settings.database is None:
+        path = settings.state_folder() / "sayso.db"
+        if not path.exists():  # closing any handle on an open database would drop SQLite's locks on it
+            path.touch(mode=0o600)
+        return sa.URL.create("sqlite", database=str(path))
+    try:
+        url = sa.make_url(settings.database.get_secret_value())
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql") or url.database in (None, "", ":memory:"):
+        raise BadInputError("SAYSO_DATABASE: give postgresql://user:password@host/name or sqlite:///path")
+    return url
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `write` begins its own transactions
+    connection.execute("PRAGMA secure_delete = ON")  # an erased template is overwritten, not left in a free page

@@ -1,0 +1,1 @@
+"""Evidence becomes a calibrated score, and the score an outcome."""

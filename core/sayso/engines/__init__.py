@@ -1,0 +1,1 @@
+"""An engine is a named choice of features, matchers and calibration."""

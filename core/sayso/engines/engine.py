@@ -1,0 +1,114 @@
+"""The steps that the agents, the library and `evaluate` all take, whichever engine is chosen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sayso.decision.calibration import Calibration
+from sayso.decision.gates import quality_fault
+from sayso.decision.tries import Judgement
+from sayso.engines.matcher import Arrays, Matcher
+from sayso.features.quality import measure
+from sayso.schemas.arrays import Tensor
+from sayso.schemas.outcomes import Reason, TakeProblem
+from sayso.schemas.speech import Evidence, Speech, Utterance
+from sayso.schemas.template import Template
+from sayso.scoring.copies import copies
+
+_ODD_TAKE_SCORE = -8.0  # low, since one take makes a poor template
+_LEARNING_MARGIN = 2.0
+
+
+class Loaded(NamedTuple):
+    """A template made ready to compare."""
+
+    reference: Any
+
+
+@dataclass(frozen=True)
+class Engine:
+    matcher: Matcher[Any]
+    calibration: Calibration
+
+    @property
+    def name(self) -> str:
+        return self.matcher.name
+
+    @property
+    def model(self) -> str:
+        return self.matcher.model
+
+    def describe(self, phrase: Utterance | Reason, *, enrolling: bool = False) -> Speech | Reason:
+        """The features stage. The reason that a recording has no phrase passes through."""
+        return phrase if isinstance(phrase, Reason) else self._speech(phrase, enrolling)
+
+    def enrol(self, takes: Sequence[Speech | Reason], min_speech_s: float) -> Template | tuple[TakeProblem, ...]:
+        """A template, or the takes that must be spoken again."""
+        faults = [take if isinstance(take, Reason) else quality_fault(take.quality, min_speech_s) for take in takes]
+        good = [take for take in takes if isinstance(take, Speech)]
+        problems = {number: fault for number, fault in enumerate(faults) if fault}
+        if not problems:
+            repeated = copies([take.utterance.pcm.array for take in good if take.utterance])
+            problems = dict.fromkeys(repeated, Reason.REPLAY) or self._odd_takes(good)
+        if problems:
+            return tuple(TakeProblem(number + 1, reason) for number, reason in sorted(problems.items()))
+        return self.template(good)
+
+    def template(self, takes: Sequence[Speech]) -> Template:
+        """With no checks on the takes."""
+        return Template(self.name, self.model, self.matcher.enrol([_arrays(take.arrays) for take in takes]))
+
+    def rebuild(self, takes: Sequence[Utterance]) -> Template:
+        """This model's template from takes that another model accepted."""
+        return self.template([self._speech(take, enrolling=False) for take in takes])
+
+    def load(self, template: Template, *, learnt: bool = True) -> Loaded:
+        if (template.engine, template.model) != (self.name, self.model):
+            raise ValueError(f"a template of {template.engine} {template.model} cannot be scored by {self.name} {self.model}")
+        return Loaded(self.matcher.load(_arrays(template.arrays), learnt=learnt))
+
+    def compare(self, loaded: Loaded, speech: Speech) -> Evidence:
+        """The scoring stage."""
+        measures = self.matcher.compare(loaded.reference, _arrays(speech.arrays))
+        # Past the cleanest calls that were calibrated on, less noise must not earn or cost anything more.
+        return Evidence(self.model, speech.quality, {**measures, "snr": min(speech.quality.snr_db, 36) / 10})
+
+    def judge(self, evidence: Evidence, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
+        """The decision stage."""
+        return self.calibration.judge(evidence, earlier, min_speech_s=min_speech_s)
+
+    def learn(self, template: Template, speech: Speech) -> Template | None:
+        """The template after learning from a call, if the original enrolment alone accepts that call with room to spare.
+
+        What has been learnt has no say in this, so nobody can walk a template towards himself in small steps.
+        """
+        verdict = self.judge(self.compare(self.load(template, learnt=False), speech), min_speech_s=0).verdict
+        if not verdict.accepted or (verdict.score or 0) < self.calibration.threshold + _LEARNING_MARGIN:
+            return None
+        changed = self.matcher.learn(_arrays(template.arrays), _arrays(speech.arrays))
+        return Template(self.name, self.model, template.arrays | changed)
+
+    def _speech(self, phrase: Utterance, enrolling: bool) -> Speech:
+        arrays = {name: Tensor.of(array) for name, array in self.matcher.features(phrase).items()}
+        return Speech(self.model, measure(phrase), arrays, phrase if enrolling else None)
+
+    def _odd_takes(self, takes: list[Speech]) -> dict[int, Reason]:
+        """Verify each take against each other alone. While some pair disagrees, the take that fits worst is odd."""
+        singles = [self.load(self.template([take])) for take in takes]
+        evidence = [[self.compare(single, take) for single in singles] for take in takes]
+        scores = np.array([[self.judge(found, min_speech_s=0).verdict.score for found in row] for row in evidence], float)
+        scores = np.nan_to_num((scores + scores.T) / 2, nan=-1e9)
+        np.fill_diagonal(scores, 0)
+        left, odd = list(range(len(takes))), {}
+        while (among := scores[np.ix_(left, left)]).min() < _ODD_TAKE_SCORE:
+            worst = left.pop(int(among.sum(1).argmin()))
+            opposite = left[int(scores[worst, left].argmin())]
+            blamed = self.calibration.blames_phrase(evidence[worst][opposite])
+            odd[worst] = Reason.WRONG_PHRASE if blamed else Reason.VOICE_MISMATCH
+        return odd
+
+
+def _arrays(tensors: dict[str, Tensor]) -> Arrays:
+    return {name: tensor.array for name, tensor in tensors.items()}

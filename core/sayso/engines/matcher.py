@@ -1,0 +1,43 @@
+"""What an engine needs from its features and matchers."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+from numpy.typing import NDArray
+
+from sayso.schemas.arrays import Tensor
+from sayso.schemas.speech import Utterance
+
+Arrays = dict[str, NDArray[Any]]
+Reference = TypeVar("Reference")
+
+
+class Terms(NamedTuple):
+    """The terms of each part of a `Calibration`."""
+
+    voice: tuple[str, ...]
+    phrase: tuple[str, ...]
+    blame: tuple[str, ...]
+
+
+class Matcher(Protocol[Reference]):
+    name: ClassVar[str]
+
+    @property
+    def model(self) -> str:
+        """Changes with anything that changes the features or the template."""
+
+    @property
+    def terms(self) -> Terms: ...
+
+    def features(self, utterance: Utterance) -> Arrays: ...
+
+    def enrol(self, takes: Sequence[Arrays]) -> dict[str, Tensor]: ...
+
+    def load(self, stored: Arrays, *, learnt: bool) -> Reference:
+        """Ready a template for any number of comparisons; without `learnt`, as it was at enrolment."""
+
+    def compare(self, reference: Reference, call: Arrays) -> dict[str, float]: ...
+
+    def learn(self, stored: Arrays, call: Arrays) -> dict[str, Tensor]:
+        """The template's arrays that change when it learns from `call`."""

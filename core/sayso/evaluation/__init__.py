@@ -1,0 +1,1 @@
+"""Scoring a folder of labelled calls, and the error rates that follow."""

@@ -1,0 +1,188 @@
+"""Fitting a `Calibration` to labelled trials.
+
+The threshold comes from held-out scores: each source, or each fifth of the people, is scored by a fusion that was
+fitted without it. The fusion that is kept has seen them all.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+from scipy.stats import binom
+
+from sayso.decision.calibration import Calibration, Linear, against_either, term_value, weigh
+from sayso.decision.tries import MAX_TRIES, accumulate
+from sayso.engines.matcher import Terms
+from sayso.evaluation.folder import Kind, Trial
+from sayso.evaluation.scoring import Results
+from sayso.schemas.arrays import Floats, Mask
+from sayso.schemas.errors import BadInputError
+from sayso.schemas.speech import Evidence
+
+_CONFIDENCE = 0.95
+_FOLDS = 5
+_FEWEST_PEOPLE = 10
+_FEWEST_TRIALS = 50  # of a kind, to fit a part of the fusion on it
+_PULL = 2.0  # towards the starting weights, in trials
+_OTHER_PHRASES = (Kind.WRONG_PHRASE, Kind.NEAR_PHRASE)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The trials in which something was compared. `calls` groups their indices into calls of up to three tries."""
+
+    trials: list[Trial]
+    evidence: list[Evidence]
+    calls: list[list[int]]
+
+    @classmethod
+    def of(cls, folders: Sequence[Results]) -> "Scored":
+        trials, evidence = list[Trial](), list[Evidence]()
+        tries: dict[object, list[int]] = defaultdict(list)
+        for results in folders:
+            for trial, found in zip(results.folder.trials, results.evidence, strict=True):
+                if trial.kind is None:
+                    raise BadInputError(f"{results.folder.path / 'trials.csv'} needs a kind column to calibrate on")
+                if isinstance(found, Evidence):
+                    tries[results.folder.path, trial.speaker, trial.call, trial.kind].append(len(trials))
+                    trials.append(trial)
+                    evidence.append(found)
+        calls = [made[first : first + MAX_TRIES] for made in tries.values() for first in range(0, len(made), MAX_TRIES)]
+        return cls(trials, evidence, calls)
+
+    def where(self, *kinds: Kind) -> Mask:
+        return np.array([trial.kind in kinds for trial in self.trials], bool)
+
+    def calls_of(self, kind: Kind) -> list[list[int]]:
+        return [call for call in self.calls if self.trials[call[0]].kind is kind]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`held_out` is each group's calibration, fitted without that group. `accepted` is by those, for whole calls."""
+
+    calibration: Calibration
+    held_out: dict[str, Calibration]
+    accepted: dict[Kind, tuple[int, int]]
+
+
+def fit(scored: Scored, start: Calibration, terms: Terms, far: float, margin: float = 0) -> Fit:
+    """Refit from `start`, for the share `far` of impostors' calls accepted; `margin` is added to the threshold."""
+    allowed = _false_accepts_allowed(scored, far)
+    fusion, groups = _Fusion(scored, start, terms), _groups(scored.trials)
+    held_out = {str(group): fusion.fit(groups != group) for group in np.unique(groups)}
+    parts = [(held_out[group], found.measures) for group, found in zip(groups, scored.evidence, strict=True)]
+    voices = np.array([weigh(model.voice, measures) for model, measures in parts])
+    phrases = np.array([weigh(model.phrase, measures) for model, measures in parts])
+
+    correlation, spread = _between_tries(scored, voices) or (start.correlation, start.spread)
+    best = {
+        kind: _best_scores(scored.calls_of(kind), voices, phrases, correlation, spread) for kind in (Kind.TARGET, Kind.IMPOSTOR)
+    }
+    threshold = math.nextafter(float(np.sort(best[Kind.IMPOSTOR])[-1 - allowed]), math.inf) + margin
+
+    def finished(model: Calibration) -> Calibration:
+        return msgspec.structs.replace(model, far=far, threshold=threshold, correlation=correlation, spread=spread)
+
+    accepted = {kind: (int((scores >= threshold).sum()), len(scores)) for kind, scores in best.items()}
+    return Fit(finished(fusion.fit(np.ones(len(groups), bool))), {g: finished(m) for g, m in held_out.items()}, accepted)
+
+
+def _false_accepts_allowed(scored: Scored, far: float) -> int:
+    """The most that would still show, with 95% confidence, that the true rate is under `far`."""
+    if not 0 < far <= 0.5:
+        raise BadInputError("the false-accept rate must be above 0 and at most 0.5; 0.001 is one in a thousand")
+    people, targets = len({trial.person for trial in scored.trials}), int(scored.where(Kind.TARGET).sum())
+    if people < _FEWEST_PEOPLE or targets < _FEWEST_TRIALS:
+        raise BadInputError(
+            f"too few trials: calibration needs {_FEWEST_PEOPLE} people and {_FEWEST_TRIALS} target trials, "
+            f"and there are {people} and {targets}"
+        )
+    calls = len(scored.calls_of(Kind.IMPOSTOR))
+    allowed = int(binom.ppf(1 - _CONFIDENCE, calls, far)) - 1 if calls else -1
+    if allowed < 0:
+        needed = math.ceil(math.log(1 - _CONFIDENCE) / math.log1p(-far))
+        lowest = f"; these support about {min(1, 3 / calls):.2g} at the lowest" if calls else ""
+        raise BadInputError(
+            f"too few trials: a false-accept rate of {far:g} needs {needed} impostor calls, and there are {calls}{lowest}"
+        )
+    return allowed
+
+
+def _groups(trials: Sequence[Trial]) -> np.typing.NDArray[np.str_]:
+    sources = np.array([trial.source for trial in trials])
+    if np.unique(sources, return_counts=True)[1].max() <= 0.8 * len(trials):
+        return sources
+    return (np.unique([trial.person for trial in trials], return_inverse=True)[1] % _FOLDS).astype(str)
+
+
+class _Fusion:
+    def __init__(self, scored: Scored, start: Calibration, terms: Terms) -> None:
+        targets, impostors, phrases = scored.where(Kind.TARGET), scored.where(Kind.IMPOSTOR), scored.where(*_OTHER_PHRASES)
+        self._start = start
+        self._sides = {"voice": (targets, impostors), "phrase": (targets, phrases), "blame": (phrases, impostors)}
+        self._terms: dict[str, tuple[str, ...]] = terms._asdict()
+        self._values = {
+            term: np.array([term_value(term, found.measures) for found in scored.evidence]) for term in set().union(*terms)
+        }
+
+    def fit(self, used: Mask) -> Calibration:
+        """A part with too few trials of its kinds keeps its starting weights."""
+        parts = {
+            part: self._regress(part, above & used, below & used)
+            for part, (above, below) in self._sides.items()
+            if min((above & used).sum(), (below & used).sum()) >= _FEWEST_TRIALS
+        }
+        return msgspec.structs.replace(self._start, **parts)
+
+    def _regress(self, part: str, above: Mask, below: Mask) -> Linear:
+        """Logistic regression with both sides weighted equally, so that the result is a log-likelihood ratio.
+
+        It is pulled towards the starting weights, which scikit-learn's cannot be, so few trials change little.
+        """
+        terms, used = self._terms[part], above | below
+        values = np.array([self._values[term][used] for term in terms]).T
+        start = np.array([getattr(self._start, part).get(term, 0) for term in terms])
+        # Changes are found for centred terms of unit spread; the constant term takes up the centring.
+        basis = np.diag(1 / np.where(values.std(0) > 1e-9, values.std(0), 1))
+        basis[terms.index("1")] -= values.mean(0) * basis.diagonal() * (np.array(terms) != "1")
+        signed = values * np.where(above[used], 1, -1)[:, None]
+        offsets, inputs = signed @ start, signed @ basis
+        weights = min(above.sum(), below.sum()) / np.where(above[used], above.sum(), below.sum())
+
+        def cost(change: Floats) -> tuple[float, Floats]:
+            margins = offsets + inputs @ change
+            slope = _PULL * change - (weights * expit(-margins)) @ inputs
+            return _PULL * float(change @ change) / 2 - float(weights @ log_expit(margins)), slope
+
+        found = start + basis @ minimize(cost, np.zeros(len(terms)), jac=True, method="L-BFGS-B").x
+        return dict(zip(terms, found.tolist(), strict=True))
+
+
+def _between_tries(scored: Scored, voices: Floats) -> tuple[float, float] | None:
+    """How alike the first two tries of a call are: their correlation, and one try's spread about the call's level."""
+    pairs = [voices[np.array([c[:2] for c in scored.calls_of(k) if len(c) > 1], int)] for k in (Kind.TARGET, Kind.IMPOSTOR)]
+    if min(map(len, pairs)) < _FEWEST_TRIALS:
+        return None
+    correlation = np.mean([np.corrcoef(kind.T)[0, 1] for kind in pairs])
+    return float(np.clip(correlation, 0, 1)), float(np.diff(pairs[1]).std() / math.sqrt(2))
+
+
+def _best_scores(calls: list[list[int]], voices: Floats, phrases: Floats, correlation: float, spread: float) -> Floats:
+    """The highest score that each call reaches. One with fewer than three tries is given the rest, drawn round its last."""
+    rng, best = np.random.default_rng(0), []
+    for call in calls:
+        missing = MAX_TRIES - len(call)
+        weights = [*voices[call], *(voices[call[-1]] + rng.normal(0, spread * math.sqrt(2), missing))]
+        best.append(
+            max(
+                against_either(accumulate(weights[: number + 1], correlation), phrases[index])
+                for number, index in enumerate(call + call[-1:] * missing)
+            )
+        )
+    return np.array(best)

@@ -1,0 +1,145 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sayso.decision.tries import Judgement
+from sayso.schemas.errors import BadInputError, ServiceError
+from sayso.schemas.messages import Attempt, Enrolled, Refused, Scored
+from sayso.schemas.outcomes import Outcome, Reason, Verdict
+from sayso.store.attempts import Claim
+from sayso.store.tables import speakers
+from tests.schemas.test_codec import ATTEMPT
+
+
+def reserve(store, speaker="ann", timeout_s=60, **claim):
+    return store.attempts.reserve(Claim(speaker, None, **claim), "default", timeout_s)
+
+
+def enrol(store, speaker="ann", template=b"first", **claim):
+    return store.attempts.enrol(Enrolled(reserve(store, speaker, enrolling=True, **claim), 0, template, b"takes"))
+
+
+def decide(store, attempt, reason=None, weight=1.0, successor=None, seen=None):
+    def judge(earlier):
+        if seen is not None:
+            seen[:] = earlier
+        return Judgement(Verdict.refusal(reason) if reason else Verdict(outcome=Outcome.ACCEPT, reason=None), weight)
+
+    return store.attempts.decide(Scored(attempt, 0, None, successor), judge)
+
+
+def stored_template(store):
+    with store.database.read() as connection:
+        return connection.execute(speakers.select()).one().template
+
+
+@pytest.fixture(autouse=True)
+def ann(store):
+    assert enrol(store).enrolled
+
+
+def test_a_redelivery_repeats_the_stored_answer_and_counts_once(store):
+    attempt = reserve(store)
+    first = decide(store, attempt, Reason.VOICE_MISMATCH)
+    assert decide(store, attempt) == first == store.attempts.refuse(Refused(attempt, 0, Reason.ERROR))
+    assert store.speakers.get("ann").failures == 1
+
+
+def test_a_late_accept_is_a_timeout(store):
+    assert decide(store, reserve(store, timeout_s=-0.1)).reason is Reason.TIMEOUT
+
+
+def test_the_reaper_settles_only_what_is_overdue(store):
+    overdue, current = reserve(store, timeout_s=-9), reserve(store)
+    assert [(answer.attempt_id, answer.reason) for answer in store.attempts.reap()] == [(overdue.id, Reason.TIMEOUT)]
+    assert store.attempts.reap() == []
+    assert decide(store, current).accepted
+
+
+def test_an_attempt_that_was_never_reserved_cannot_be_settled(store):
+    with pytest.raises(ServiceError, match="never reserved"):
+        decide(store, ATTEMPT)
+
+
+def test_five_failures_lock_until_unlocked(store):
+    for reason in [Reason.VOICE_MISMATCH, Reason.NO_SPEECH, Reason.INCONCLUSIVE, *[Reason.WRONG_PHRASE] * 3]:
+        decide(store, reserve(store), reason)
+    assert reserve(store).reason is Reason.LOCKED
+    assert store.speakers.get("ann").locked_until.timestamp() > time.time()
+    assert store.speakers.unlock("ann")
+    assert decide(store, reserve(store)).accepted
+
+
+def test_an_accept_clears_the_failures(store):
+    decide(store, reserve(store), Reason.VOICE_MISMATCH)
+    decide(store, reserve(store))
+    assert store.speakers.get("ann").failures == 0
+
+
+def test_parallel_calls_get_no_extra_guesses(store):
+    with ThreadPoolExecutor(8) as threads:
+        reserved = list(threads.map(lambda _: reserve(store), range(30)))
+    assert sum(isinstance(attempt, Attempt) for attempt in reserved) == 5
+
+
+def test_a_call_has_three_tries_and_each_sees_the_earlier_ones(store):
+    seen = []
+    decide(store, reserve(store, call_id="other"), Reason.INCONCLUSIVE, 9.0)
+    for reason, weight in [(Reason.INCONCLUSIVE, 1.0), (Reason.CLIPPED, 5.0), (Reason.WRONG_PHRASE, None), (Reason.VOICE_MISMATCH, 2.0)]:
+        decide(store, reserve(store, call_id="call"), reason, weight, seen=seen)
+    assert seen == [1.0, None]
+    assert reserve(store, call_id="call").reason is Reason.LOCKED
+    assert isinstance(reserve(store, call_id="another"), Attempt)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda store: store.speakers.delete("ann"), Reason.NOT_ENROLLED),
+        (lambda store: store.speakers.opt_out("ann"), Reason.OPTED_OUT),
+        (lambda store: enrol(store, replace=True), Reason.NOT_ENROLLED),
+    ],
+    ids=["delete", "opt-out", "replace"],
+)
+def test_nothing_in_flight_outlives_the_template(store, change, reason):
+    verifying, enrolling = reserve(store), reserve(store, enrolling=True, replace=True)
+    change(store)
+    assert decide(store, verifying).reason is reason
+    assert not store.attempts.enrol(Enrolled(enrolling, 0, b"late", b"")).enrolled
+
+
+def test_of_two_first_enrolments_only_one_wins(store):
+    both = [reserve(store, "bob", enrolling=True) for _ in range(2)]
+    assert [store.attempts.enrol(Enrolled(one, 0, b"", b"")).reason for one in both] == [None, Reason.ALREADY_ENROLLED]
+
+
+def test_opting_out_erases_and_blocks_until_deleted(store):
+    store.speakers.opt_out("ann")
+    assert stored_template(store) is None
+    assert reserve(store, enrolling=True, replace=True).reason is Reason.OPTED_OUT
+    assert store.speakers.delete("ann")
+    assert enrol(store).enrolled
+
+
+def test_a_learnt_template_is_kept_only_on_accept_and_only_over_its_own_parent(store):
+    failed, first, second = (reserve(store) for _ in range(3))
+    decide(store, failed, Reason.INCONCLUSIVE, successor=b"failed")
+    decide(store, first, successor=b"learnt")
+    decide(store, second, successor=b"stale")
+    assert stored_template(store) == b"learnt"
+
+
+def test_another_engine_is_a_named_refusal(store):
+    assert store.attempts.reserve(Claim("ann", "other"), "default", 60).reason is Reason.ENGINE_MISMATCH
+
+
+def test_ids_stay_text(store):
+    names = ["007", "7", "Ann", "x'; DROP TABLE speakers; --", "zoë"]
+    for name in names:
+        enrol(store, name)
+    assert {speaker.id for speaker in store.speakers.list()} == {"ann", *names}
+    assert store.speakers.get("zoe\u0308").id == "zoë"
+    for bad in ("", " ann", "a\nb", "a\0", "a" * 129):
+        with pytest.raises(BadInputError, match="printable"):
+            store.speakers.get(bad)
