@@ -16,6 +16,9 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/with-test
+	$(BIN)/python -m tests.benchmarks.side_by_side build/bench
+
 services:
 	@deploy/services start
 

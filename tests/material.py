@@ -1,4 +1,4 @@
-"""Audio for the tests: the demo's synthetic clips, made sounds, and the shared corpus where it lies beside the checkout."""
+"""Audio for the tests: the demo's synthetic clips, made sounds, and the shared corpus if it is there."""
 
 import io
 import subprocess

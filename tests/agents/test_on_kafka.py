@@ -30,7 +30,9 @@ def namespace():
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, kafka, redis_url, new_postgres):
     home = tmp_path_factory.mktemp("cluster")
-    with closing(Cluster(home, kafka=kafka, redis=redis_url, database=new_postgres(), namespace=namespace())) as cluster:
+    with closing(
+        Cluster(home, kafka=kafka, redis=redis_url, database=new_postgres(), namespace=namespace())
+    ) as cluster:
         wait_until(lambda: all(worker.ready() for worker in cluster.workers.values()))
         yield cluster
 
@@ -59,7 +61,10 @@ async def line(cluster, speaker):
                 def chunks(self, timeout_s=60):
                     attempt = store.attempts.reserve(Claim(speaker, None), "default", timeout_s)
                     pieces = np.split(pcm(GENUINE), range(160, len(pcm(GENUINE)), 160))
-                    return [Chunk(attempt, time.time(), n, Tensor.of(p, "<i2"), n == len(pieces) - 1) for n, p in enumerate(pieces)]
+                    return [
+                        Chunk(attempt, time.time(), n, Tensor.of(p, "<i2"), n == len(pieces) - 1)
+                        for n, p in enumerate(pieces)
+                    ]
 
                 async def send(self, chunks):
                     for chunk in chunks:
@@ -78,7 +83,11 @@ async def test_four_workers_give_the_librarys_scores(sayso, speaker, judge):
     paths = (GENUINE, IMPOSTOR, WRONG_PHRASE)
     decisions = await asyncio.gather(*(sayso.verify(speaker, path) for path in paths))
     for decision, verdict in zip(decisions, (judge(pcm(path)) for path in paths), strict=True):
-        assert (decision.score, decision.reason, decision.speech_end_s) == (verdict.score, verdict.reason, verdict.speech_end_s)
+        assert (decision.score, decision.reason, decision.speech_end_s) == (
+            verdict.score,
+            verdict.reason,
+            verdict.speech_end_s,
+        )
     assert (await sayso.verify(speaker, SILENCE)).reason is Reason.NO_SPEECH
     assert (await sayso.verify("nobody", GENUINE)).reason is Reason.NOT_ENROLLED
 
@@ -94,7 +103,9 @@ async def test_real_speech_gets_the_scores_of_evaluate(sayso, quiet):
 
 async def test_the_commands_go_through_the_cluster(cluster):
     def run(*arguments):
-        return subprocess.run([SAYSO, *arguments, "--json"], env=cluster.environment, capture_output=True, check=True).stdout
+        return subprocess.run(
+            [SAYSO, *arguments, "--json"], env=cluster.environment, capture_output=True, check=True
+        ).stdout
 
     before = cluster.workers["decision"].metric("sayso_decisions_total", outcome="accept")
     assert json.loads(run("enroll", "by-command", *TAKES))["enrolled"]
@@ -116,9 +127,15 @@ async def test_each_worker_exports_its_metrics_and_templates_are_cached(cluster,
 
 async def test_garbage_goes_to_the_dead_letter_topic_and_stops_nothing(cluster, sayso, speaker, kafka):
     names = [topic.on(cluster.settings) for topic in (topics.AUDIO, topics.UTTERANCES, topics.FEATURES, topics.SCORES)]
-    dead = AIOKafkaConsumer(topics.DEAD_LETTERS.on(cluster.settings), bootstrap_servers=kafka, auto_offset_reset="earliest")
+    dead = AIOKafkaConsumer(
+        topics.DEAD_LETTERS.on(cluster.settings), bootstrap_servers=kafka, auto_offset_reset="earliest"
+    )
     async with AIOKafkaProducer(bootstrap_servers=kafka) as producer, dead, asyncio.timeout(60):
-        sent = [await producer.send_and_wait(name, junk, b"k") for name in names for junk in (b"\x01junk", b"\x09", b"", None)]
+        sent = [
+            await producer.send_and_wait(name, junk, b"k")
+            for name in names
+            for junk in (b"\x01junk", b"\x09", b"", None)
+        ]
         letters = [topics.DEAD_LETTERS.codec.decode((await dead.getone()).value) for _ in sent]
     assert {(x.topic, x.partition, x.offset) for x in letters} == {(x.topic, x.partition, x.offset) for x in sent}
     assert (await sayso.verify(speaker, GENUINE)).accepted
@@ -163,7 +180,9 @@ async def test_a_second_scoring_worker_shares_the_calls(cluster, sayso, speaker)
 
 
 async def test_with_no_workers_a_call_times_out(tmp_path, kafka):
-    async with AsyncSayso(Settings(home=tmp_path, kafka=kafka, namespace=namespace(), partitions=1, timeout_s=0.5)) as sayso:
+    async with AsyncSayso(
+        Settings(home=tmp_path, kafka=kafka, namespace=namespace(), partitions=1, timeout_s=0.5)
+    ) as sayso:
         assert (await sayso.enroll("ann", TAKES)).reason is Reason.TIMEOUT
         assert sayso.speakers.list() == []
 

@@ -12,7 +12,13 @@ SPEECH = pcm(GENUINE)
 
 @pytest.mark.parametrize(
     ("container", "subtype", "rate"),
-    [("WAV", "PCM_24", 44100), ("WAV", "FLOAT", 48000), ("FLAC", "PCM_16", 16000), ("WAV", "ALAW", 8000), ("MP3", None, 44100)],
+    [
+        ("WAV", "PCM_24", 44100),
+        ("WAV", "FLOAT", 48000),
+        ("FLAC", "PCM_16", 16000),
+        ("WAV", "ALAW", 8000),
+        ("MP3", None, 44100),
+    ],
 )
 def test_the_same_call_in_another_format_gets_nearly_the_same_score(judge, container, subtype, rate):
     verdict = judge(read_audio(file_bytes(soxr.resample(to_floats(SPEECH), 8000, rate), rate, container, subtype)))

@@ -40,7 +40,11 @@ def test_verify_prints_the_decision_as_json(run):
 
 @pytest.mark.parametrize(
     ("speaker", "audio", "start"),
-    [("007", IMPOSTOR, "reject: voice_mismatch"), ("007", SILENCE, "retry: no_speech"), ("7", GENUINE, "unavailable: not_enrolled")],
+    [
+        ("007", IMPOSTOR, "reject: voice_mismatch"),
+        ("007", SILENCE, "retry: no_speech"),
+        ("7", GENUINE, "unavailable: not_enrolled"),
+    ],
 )
 def test_any_other_outcome_exits_1(run, speaker, audio, start):
     code, out, err = run("verify", speaker, audio)
@@ -48,7 +52,10 @@ def test_any_other_outcome_exits_1(run, speaker, audio, start):
 
 
 def test_a_refused_enrolment_names_the_file(run):
-    assert run("enroll", "bob", *TAKES[:2], SILENCE)[:2] == (1, f"not enrolled: {SILENCE}: take 3 holds no speech (no_speech)\n")
+    assert run("enroll", "bob", *TAKES[:2], SILENCE)[:2] == (
+        1,
+        f"not enrolled: {SILENCE}: take 3 holds no speech (no_speech)\n",
+    )
 
 
 def assert_one_line_error(result, cause):
@@ -57,7 +64,9 @@ def assert_one_line_error(result, cause):
     assert cause in err
 
 
-@pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), (b"", "empty"), (b"words", "not an audio file")])
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "No such file"), (b"", "empty"), (b"words", "not an audio file")]
+)
 def test_a_bad_file_is_a_one_line_error(run, tmp_path, content, cause):
     if content is not None:
         (tmp_path / "call.wav").write_bytes(content)
@@ -71,7 +80,9 @@ def test_a_broker_that_refuses_is_a_one_line_error(run, command):
 
 def test_a_broker_that_never_answers_is_a_one_line_error(run):
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        assert_one_line_error(run("verify", "007", GENUINE, SAYSO_KAFKA=f"127.0.0.1:{mute.getsockname()[1]}"), "cannot reach Kafka")
+        assert_one_line_error(
+            run("verify", "007", GENUINE, SAYSO_KAFKA=f"127.0.0.1:{mute.getsockname()[1]}"), "cannot reach Kafka"
+        )
 
 
 @pytest.mark.parametrize("name", ["SAYSO_KAFKA", "SAYSO_DATABASE", "SAYSO_REDIS", "SAYSO_TIMEOUT_S"])

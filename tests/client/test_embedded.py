@@ -43,8 +43,15 @@ def test_a_path_bytes_and_an_array_all_get_the_librarys_score(sayso, judge):
 async def test_the_async_client_takes_calls_at_once(settings):
     async with AsyncSayso(settings) as sayso:
         await sayso.enroll("ann", TAKES)
-        decisions = await asyncio.gather(*(sayso.verify("ann", audio) for audio in (GENUINE, IMPOSTOR, WRONG_PHRASE, SILENCE)))
-    assert [decision.reason for decision in decisions] == [None, Reason.VOICE_MISMATCH, Reason.WRONG_PHRASE, Reason.NO_SPEECH]
+        decisions = await asyncio.gather(
+            *(sayso.verify("ann", audio) for audio in (GENUINE, IMPOSTOR, WRONG_PHRASE, SILENCE))
+        )
+    assert [decision.reason for decision in decisions] == [
+        None,
+        Reason.VOICE_MISMATCH,
+        Reason.WRONG_PHRASE,
+        Reason.NO_SPEECH,
+    ]
 
 
 def test_a_failed_enrolment_leaves_the_earlier_template(sayso, store):
@@ -76,7 +83,11 @@ def test_misuse_names_its_cause(sayso, call, cause):
 def test_an_earlier_try_in_the_call_counts_against_a_later_one(sayso):
     alone = sayso.verify("ann", GENUINE).score
     sayso.verify("ann", IMPOSTOR, call_id="call-1")
-    assert sayso.verify("ann", GENUINE, call_id="call-1").score < alone == sayso.verify("ann", GENUINE, call_id="call-2").score
+    assert (
+        sayso.verify("ann", GENUINE, call_id="call-1").score
+        < alone
+        == sayso.verify("ann", GENUINE, call_id="call-2").score
+    )
 
 
 @pytest.mark.parametrize("step", ["describe", "compare", "judge"])

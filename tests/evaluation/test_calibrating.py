@@ -81,7 +81,9 @@ def test_the_bootstrap_draws_people_and_not_trials():
 def test_a_network_of_ones_own_joins_the_fusion_and_earlier_enrolments_still_work(trials, settings):
     def run(*arguments):
         environment = os.environ | {"SAYSO_HOME": str(settings.home)}
-        return subprocess.run([SAYSO, "calibrate", trials / "field", *arguments], env=environment, capture_output=True, text=True)
+        return subprocess.run(
+            [SAYSO, "calibrate", trials / "field", *arguments], env=environment, capture_output=True, text=True
+        )
 
     with Sayso(settings) as sayso:
         sayso.enroll("ann", TAKES)

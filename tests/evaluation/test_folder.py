@@ -42,7 +42,12 @@ def test_lists_as_people_save_them_mean_the_same(tmp_path, saved):
 
 @pytest.mark.parametrize(
     ("trials", "cause"),
-    [("", "first line"), (TRIALS + "007,a.wav,maybe\n", "line 5.*maybe"), (TRIALS + "007\n", "line 5"), (TRIALS + "7,a.wav,target\n", "'7'")],
+    [
+        ("", "first line"),
+        (TRIALS + "007,a.wav,maybe\n", "line 5.*maybe"),
+        (TRIALS + "007\n", "line 5"),
+        (TRIALS + "7,a.wav,target\n", "'7'"),
+    ],
     ids=["empty", "kind", "short", "unknown"],
 )
 def test_a_bad_list_names_its_fault(tmp_path, trials, cause):
@@ -70,7 +75,9 @@ def test_trials_without_labels_are_still_scored(tmp_path, engine):
 
 def test_a_failure_to_enrol_is_reported_and_its_id_stays_text(tmp_path, engine):
     name = "=cmd()<script>"
-    folder = folder_of(tmp_path, ENROLL.replace("007", name).replace(TAKES[0].name, SILENCE.name), TRIALS.replace("007", name))
+    folder = folder_of(
+        tmp_path, ENROLL.replace("007", name).replace(TAKES[0].name, SILENCE.name), TRIALS.replace("007", name)
+    )
     assert write_evaluation(score_folder(folder, engine), tmp_path).failures_to_enrol == {"no_speech": 1}
     assert {(row["speaker"], row["outcome"]) for row in rows(tmp_path / "scores.csv")} == {(f"'{name}", "unavailable")}
     assert "=cmd()&lt;script&gt;" in (tmp_path / "report.html").read_text()

@@ -26,7 +26,9 @@ def test_another_version_or_another_topics_message_is_refused():
         SCORES.decode(ENCODED)
 
 
-@pytest.mark.parametrize("pcm", [["|O", [1], b"\0" * 8], ["<i2", [9], b"\0\0"], ["<i2", [-1], b"\0\0"], ["<f4", [1], b"\0" * 4]])
+@pytest.mark.parametrize(
+    "pcm", [["|O", [1], b"\0" * 8], ["<i2", [9], b"\0\0"], ["<i2", [-1], b"\0\0"], ["<f4", [1], b"\0" * 4]]
+)
 def test_audio_must_be_plain_samples_that_fill_their_shape(pcm):
     fields = msgspec.msgpack.decode(ENCODED[1:]) | {"pcm": pcm}
     with pytest.raises(UndecodableError):

@@ -44,5 +44,10 @@ def test_an_adapted_model_prefers_its_own_speaker_and_order():
 
     model = PhraseHmm.adapt(background, [say(owner, [0, 1, 2, 3]) for _ in range(3)], states=4)
     assert model.decode(say(owner, [0, 1, 2, 3])).states.tolist() == np.repeat(range(4), 12).tolist()
-    assert model.log_likelihood_ratio(say(owner, [0, 1, 2, 3])) > 0 > model.log_likelihood_ratio(say(other, [0, 1, 2, 3]))
-    assert model.decode(say(owner, [0, 1, 2, 3])).log_likelihood > model.decode(say(owner, [3, 2, 1, 0])).log_likelihood + 50
+    assert (
+        model.log_likelihood_ratio(say(owner, [0, 1, 2, 3])) > 0 > model.log_likelihood_ratio(say(other, [0, 1, 2, 3]))
+    )
+    assert (
+        model.decode(say(owner, [0, 1, 2, 3])).log_likelihood
+        > model.decode(say(owner, [3, 2, 1, 0])).log_likelihood + 50
+    )

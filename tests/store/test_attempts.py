@@ -86,7 +86,12 @@ def test_parallel_calls_get_no_extra_guesses(store):
 def test_a_call_has_three_tries_and_each_sees_the_earlier_ones(store):
     seen = []
     decide(store, reserve(store, call_id="other"), Reason.INCONCLUSIVE, 9.0)
-    for reason, weight in [(Reason.INCONCLUSIVE, 1.0), (Reason.CLIPPED, 5.0), (Reason.WRONG_PHRASE, None), (Reason.VOICE_MISMATCH, 2.0)]:
+    for reason, weight in [
+        (Reason.INCONCLUSIVE, 1.0),
+        (Reason.CLIPPED, 5.0),
+        (Reason.WRONG_PHRASE, None),
+        (Reason.VOICE_MISMATCH, 2.0),
+    ]:
         decide(store, reserve(store, call_id="call"), reason, weight, seen=seen)
     assert seen == [1.0, None]
     assert reserve(store, call_id="call").reason is Reason.LOCKED

@@ -75,7 +75,11 @@ def test_a_lost_or_different_key_is_an_error_and_never_a_new_key(settings):
         fingerprint = Vault.unlock(settings, store.database).fingerprint
         key = (settings.home / "template.key").read_text()
         (settings.home / "template.key").unlink()
-        for given, cause in [(None, "restore"), (base64.b64encode(bytes(32)).decode(), "not the key"), ("abc", "base64")]:
+        for given, cause in [
+            (None, "restore"),
+            (base64.b64encode(bytes(32)).decode(), "not the key"),
+            ("abc", "base64"),
+        ]:
             with pytest.raises(BadInputError, match=cause):
                 Vault.unlock(Settings(home=settings.home, key=given), store.database)
         assert Vault.unlock(Settings(home=settings.home, key=key), store.database).fingerprint == fingerprint

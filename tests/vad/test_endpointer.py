@@ -56,7 +56,9 @@ NOT_SPEECH = {
     "digital silence": np.zeros(3 * RATE, np.int16),
     "one sample": np.ones(1, np.int16),
     "loud hiss": hiss(2, level=4000),
-    "key presses": np.concatenate([part for low in (697, 770, 852, 941) for part in (tone(0.12, low, 1336), hiss(0.1))]),
+    "key presses": np.concatenate(
+        [part for low in (697, 770, 852, 941) for part in (tone(0.12, low, 1336), hiss(0.1))]
+    ),
     "ringback": tone(2, 440, 480),
     "a beep": tone(0.4, 1000),
     "mains hum": tone(2, 50, 150, 250),

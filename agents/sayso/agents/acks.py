@@ -8,7 +8,7 @@ from faust.types import TP, EventT
 
 @dataclass(eq=False)
 class Receipt:
-    event: EventT
+    event: EventT[bytes]
     done: bool = False
 
 
@@ -18,7 +18,7 @@ class OrderedAcks:
     def __init__(self) -> None:
         self._queues: dict[TP, deque[Receipt]] = defaultdict(deque)
 
-    def hold(self, event: EventT) -> Receipt:
+    def hold(self, event: EventT[bytes]) -> Receipt:
         receipt = Receipt(event)
         self._queues[event.message.tp].append(receipt)
         return receipt

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import faust
-from faust.types import TP
 
 from sayso.agents import decision, features, scoring, topics, vad
 from sayso.agents.faust_internals import BrokerlessApp, shorten_fetch_wait
@@ -59,7 +58,8 @@ def worker(role: str, settings: Settings) -> faust.App:
         **_options(settings),
     )
 
-    async def on_assigned(_: faust.App, assigned: set[TP], **__: object) -> None:
+    async def on_assigned(*_: object, **__: object) -> None:
+        assigned = app.consumer.assignment()
         shorten_fetch_wait(app)
         metrics.PARTITIONS.set(len(assigned))
         log.info("the %s worker holds %d partitions", role, len(assigned))
@@ -78,7 +78,9 @@ def worker(role: str, settings: Settings) -> faust.App:
 async def run_worker(role: str, settings: Settings, metrics_ports: Sequence[int]) -> None:
     """Serve one role until SIGINT or SIGTERM."""
     if not settings.kafka:
-        raise BadInputError("a worker needs SAYSO_KAFKA; without a broker, the other commands run the agents themselves")
+        raise BadInputError(
+            "a worker needs SAYSO_KAFKA; without a broker, the other commands run the agents themselves"
+        )
     await topics.create_missing(settings)
     app, stop = worker(role, settings), asyncio.Event()
     metrics.export(settings.metrics_host, *metrics_ports)

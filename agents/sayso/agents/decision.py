@@ -20,7 +20,9 @@ def attach(wiring: Wiring) -> None:
     def settle(message: Scored | Enrolled | Refused) -> Answer:
         match message:
             case Scored(attempt, evidence=evidence):
-                judge = partial(wiring.engines[attempt.engine].judge, evidence, min_speech_s=wiring.settings.min_speech_s)
+                judge = partial(
+                    wiring.engines[attempt.engine].judge, evidence, min_speech_s=wiring.settings.min_speech_s
+                )
                 return attempts.decide(message, judge)
             case Enrolled():
                 return attempts.enrol(message)

@@ -1,6 +1,7 @@
 """Every reach into faust's and aiokafka's private parts. Each has a test that fails if the part moves."""
 
 import faust
+from faust.app import base
 
 _FETCH_WAIT_MS = 50
 
@@ -8,7 +9,7 @@ _FETCH_WAIT_MS = 50
 class BrokerlessApp(faust.App):
     """Runs agents over in-memory channels."""
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka = False
 
     async def _wait_for_table_recovery_completed(self) -> bool:

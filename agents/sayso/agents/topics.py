@@ -60,7 +60,10 @@ async def create_missing(settings: Settings) -> None:
         missing = [topic for topic in ALL if topic.on(settings) not in existing]
         if missing:
             replicas = min(3, len((await admin.describe_cluster())["brokers"]))
-            wanted = [NewTopic(t.on(settings), settings.partitions, replicas, None, _configuration(t.keep_minutes)) for t in missing]
+            wanted = [
+                NewTopic(t.on(settings), settings.partitions, replicas, None, _configuration(t.keep_minutes))
+                for t in missing
+            ]
             for name, code, *_ in (await admin.create_topics(wanted)).topic_errors:
                 if code not in (0, TopicAlreadyExistsError.errno):
                     raise ServiceError(f"Kafka would not create the topic {name}: {for_code(code).__name__}")

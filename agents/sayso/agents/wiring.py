@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
 import faust
 from aiokafka.errors import KafkaError
 from faust.exceptions import ProducerSendError
-from faust.types import ChannelT, StreamT
+from faust.types import ChannelT
 
 from sayso.agents import topics
 from sayso.agents.acks import OrderedAcks, Receipt
@@ -36,14 +36,14 @@ class Wiring:
         self.app, self.settings = app, settings
         self.engines = Engines(settings.home.expanduser())
         self._store = store
-        self._channels: dict[str, ChannelT] = {}
+        self._channels: dict[str, ChannelT[bytes]] = {}
 
     @cached_property
     def store(self) -> Store:
         """Opened on first use: the VAD and features workers need no database."""
         return self._store or Store(self.settings)
 
-    def channel(self, topic: Topic[Any]) -> ChannelT:
+    def channel(self, topic: Topic[Any]) -> ChannelT[bytes]:
         if topic.name not in self._channels:
             kafka = self.settings.kafka
             self._channels[topic.name] = self.app.topic(topic.on(self.settings)) if kafka else self.app.channel()
@@ -61,12 +61,13 @@ class Wiring:
             else:
                 return
 
-    def agent(self, role: str, source: Topic[In], acks: OrderedAcks, handle: Callable[[In, Receipt], Awaitable[None]]) -> None:
+    def agent(
+        self, role: str, source: Topic[In], acks: OrderedAcks, handle: Callable[[In, Receipt], Awaitable[None]]
+    ) -> None:
         """Start the faust agent for `role`. `handle` releases each receipt once its message is safely passed on."""
 
-        async def consume(stream: StreamT[bytes]) -> None:
-            events: AsyncIterator[faust.EventT] = stream.noack().events()
-            async for event in events:
+        async def consume(stream: faust.Stream[bytes]) -> None:
+            async for event in stream.noack().events():
                 receipt = acks.hold(event)
                 raw = event.message.value or b""
                 try:

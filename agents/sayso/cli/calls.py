@@ -30,7 +30,9 @@ def enroll(
     elif result.problems:
         print("not enrolled:", "; ".join(f"{audio[problem.take - 1]}: {problem}" for problem in result.problems))
     else:
-        print(f"not enrolled: {result.reason}", *["(--replace enrols again)"] * (result.reason is Reason.ALREADY_ENROLLED))
+        print(
+            f"not enrolled: {result.reason}", *["(--replace enrols again)"] * (result.reason is Reason.ALREADY_ENROLLED)
+        )
     raise typer.Exit(0 if result.enrolled else 1)
 
 

@@ -19,4 +19,6 @@ def print_json(value: object) -> None:
 
 def describe(decision: Decision) -> str:
     text = f"{decision.outcome}: {decision.reason}" if decision.reason else str(decision.outcome)
-    return text if decision.score is None else f"{text} (score {decision.score:.2f}, threshold {decision.threshold:.2f})"
+    return (
+        text if decision.score is None else f"{text} (score {decision.score:.2f}, threshold {decision.threshold:.2f})"
+    )

@@ -21,7 +21,9 @@ def demo() -> None:
     from sayso.client import Sayso, Settings
 
     print("The voices are synthetic (Piper). The passphrase is 'My voice opens the green garden gate'.")
-    print("Starting the vad, features, scoring and decision agents; the first run compiles their kernels.\n", flush=True)
+    print(
+        "Starting the vad, features, scoring and decision agents; the first run compiles their kernels.\n", flush=True
+    )
     with tempfile.TemporaryDirectory() as home, Sayso(Settings.model_construct(home=Path(home))) as sayso:
         started = time.perf_counter()
         enrolment = sayso.enroll("demo", sorted(CLIPS.glob("take-*.wav")))

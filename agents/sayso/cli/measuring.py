@@ -64,7 +64,9 @@ def calibrate(
     catalogue.write_calibration(found.calibration, path)
     print(f"Threshold {found.calibration.threshold:.2f}, for a false-accept rate of {far:g} per call.")
     for kind, (accepted, calls) in found.accepted.items():
-        print(f"Held out, {accepted} of {calls} {kind} calls were accepted within three tries ({accepted / calls:.2%}).")
+        print(
+            f"Held out, {accepted} of {calls} {kind} calls were accepted within three tries ({accepted / calls:.2%})."
+        )
     print(f"Saved as {path}. Restart any workers; delete the file to undo this.")
 
 
@@ -83,5 +85,6 @@ def _print_summary(summary: "Summary") -> None:
     if summary.kinds:
         print(f"{'kind':<16}{'trials':>8}{'accepted':>10}{'EER':>8}{'minDCF':>8}")
     for kind, row in summary.kinds.items():
-        print(f"{kind:<16}{row.trials:>8}{row.accepted.value:>10.2%}{cell(row.eer, '.2%'):>8}{cell(row.min_dcf, '.3f'):>8}")
-    print(f"Failures to enrol: {summary.failures_to_enrol.total()}. Failures to acquire: {summary.failures_to_acquire.total()}.")
+        eer, min_dcf = cell(row.eer, ".2%"), cell(row.min_dcf, ".3f")
+        print(f"{kind:<16}{row.trials:>8}{row.accepted.value:>10.2%}{eer:>8}{min_dcf:>8}")
+    print(f"Failures to enrol: {summary.failures_to_enrol.total()}; to acquire: {summary.failures_to_acquire.total()}")

@@ -47,7 +47,11 @@ class AsyncSayso:
             cleanup.callback(store.close)
             self.speakers, self._attempts = store.speakers, store.attempts
             kafka = self.settings.kafka
-            link = kafka_link(self.settings, self._deliver) if kafka else embedded_link(self.settings, store, self._deliver)
+            link = (
+                kafka_link(self.settings, self._deliver)
+                if kafka
+                else embedded_link(self.settings, store, self._deliver)
+            )
             self._send = await cleanup.enter_async_context(link)
             self._cleanup = cleanup.pop_all()
         return self
@@ -56,7 +60,13 @@ class AsyncSayso:
         await self._cleanup.aclose()
 
     async def enroll(
-        self, speaker: str, takes: Sequence[Audio], *, replace: bool = False, engine: str = DEFAULT, channel: int | None = None
+        self,
+        speaker: str,
+        takes: Sequence[Audio],
+        *,
+        replace: bool = False,
+        engine: str = DEFAULT,
+        channel: int | None = None,
     ) -> Enrolment:
         """Make a template from 3 to 10 takes of one phrase. An enrolled speaker is refused unless `replace`."""
         if isinstance(takes, str | bytes | os.PathLike) or not MIN_TAKES <= len(takes) <= MAX_TAKES:
@@ -65,7 +75,13 @@ class AsyncSayso:
         return cast(Enrolment, await self._attempt(claim, takes, channel))
 
     async def verify(
-        self, speaker: str, audio: Audio, *, call_id: str | None = None, engine: str | None = None, channel: int | None = None
+        self,
+        speaker: str,
+        audio: Audio,
+        *,
+        call_id: str | None = None,
+        engine: str | None = None,
+        channel: int | None = None,
     ) -> Decision:
         """Judge one try. Tries that share a `call_id` add up their evidence; a call has three at most."""
         call_id = None if call_id is None else checked_id(call_id, "call")
@@ -80,7 +96,7 @@ class AsyncSayso:
         recordings, attempt = await asyncio.to_thread(prepare)
         if not isinstance(attempt, Attempt):
             return await self._announce(attempt)
-        answer = self._waiting[attempt.id] = asyncio.get_running_loop().create_future()
+        answer = self._waiting[attempt.id] = asyncio.Future[Answer]()
         try:
             async with asyncio.timeout(attempt.deadline - time.time()):
                 for chunk in _chunks(attempt, recordings):

@@ -15,7 +15,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _blocking(method: Callable[Concatenate[AsyncSayso, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate["Sayso", P], T]:
+def _blocking(
+    method: Callable[Concatenate[AsyncSayso, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Sayso", P], T]:
     @wraps(method)
     def call(self: "Sayso", /, *args: P.args, **kwargs: P.kwargs) -> T:
         if not self._thread.is_alive():

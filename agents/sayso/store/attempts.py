@@ -56,7 +56,9 @@ class Attempts:
             )
             reason = _obstacle(connection, claim, attempt, speaker, now)
             row = {name: getattr(attempt, name) for name in ("id", "speaker", "call_id", "engine", "enrolling")}
-            connection.execute(attempts.insert(), {**row, "opened_at": now, "deadline": attempt.deadline, "counted": False})
+            connection.execute(
+                attempts.insert(), {**row, "opened_at": now, "deadline": attempt.deadline, "counted": False}
+            )
             if reason is None:
                 return attempt
             answer = _close(connection, _refusal(attempt, reason))
@@ -64,13 +66,17 @@ class Attempts:
         return answer
 
     def refuse(self, message: Refused) -> Answer:
-        return self._settle(message, lambda connection, row: _close(connection, _refusal(row, message.reason, message.problems)))
+        return self._settle(
+            message, lambda connection, row: _close(connection, _refusal(row, message.reason, message.problems))
+        )
 
     def decide(self, message: Scored, judge: Callable[[Sequence[float | None]], Judgement]) -> Answer:
         """`judge` is given the weights of the call's earlier tries."""
 
         def apply(connection: sa.Connection, row: Row) -> Answer:
-            tries = sa.select(attempts.c.weight).where(_same_call(row), attempts.c.counted).order_by(attempts.c.opened_at)
+            tries = (
+                sa.select(attempts.c.weight).where(_same_call(row), attempts.c.counted).order_by(attempts.c.opened_at)
+            )
             verdict, weight = judge(connection.scalars(tries).all())
             speaker = speakers.update().where(speakers.c.id == row.speaker)
             if failed := lockout.is_failure(verdict):
@@ -100,7 +106,9 @@ class Attempts:
         """Remove a speaker's row and refuse the attempts in flight, so that none is judged by the old template."""
         for row in connection.execute(attempts.select().where(_OPEN, attempts.c.speaker == speaker)).all():
             metrics.count(_close(connection, _refusal(row, enrolling if row.enrolling else verifying)))
-        old = connection.execute(speakers.delete().where(speakers.c.id == speaker).returning(speakers.c.revision)).first()
+        old = connection.execute(
+            speakers.delete().where(speakers.c.id == speaker).returning(speakers.c.revision)
+        ).first()
         self._cache.drop(old.revision if old else None)
         return old is not None
 
@@ -119,7 +127,9 @@ class Attempts:
     ) -> Answer:
         """The first answer is stored and any later one repeats it. Past the deadline the answer is `timeout`."""
         with self._database.write(speaker) as connection:
-            row = connection.execute(attempts.select().where(attempts.c.id == number, attempts.c.speaker == speaker)).first()
+            row = connection.execute(
+                attempts.select().where(attempts.c.id == number, attempts.c.speaker == speaker)
+            ).first()
             if row is None:
                 raise ServiceError(f"attempt {number} was never reserved here; do all share one SAYSO_DATABASE?")
             if row.answer is not None:
@@ -134,7 +144,9 @@ def unstored_error(attempt: Attempt) -> Answer:
     return _refusal(attempt, Reason.ERROR)
 
 
-def _obstacle(connection: sa.Connection, claim: Claim, attempt: Attempt, speaker: Row | None, now: float) -> Reason | None:
+def _obstacle(
+    connection: sa.Connection, claim: Claim, attempt: Attempt, speaker: Row | None, now: float
+) -> Reason | None:
     if speaker and speaker.opted_out:
         return Reason.OPTED_OUT
     if claim.enrolling:
@@ -149,7 +161,9 @@ def _obstacle(connection: sa.Connection, claim: Claim, attempt: Attempt, speaker
 
     # Attempts in flight hold their tries, so parallel calls get no extra guesses.
     in_flight = (attempts.c.deadline >= now) & ~attempts.c.enrolling
-    if count(in_flight, attempts.c.speaker == claim.speaker) >= lockout.tries_left(speaker.failures, speaker.failed_at, now):
+    if count(in_flight, attempts.c.speaker == claim.speaker) >= lockout.tries_left(
+        speaker.failures, speaker.failed_at, now
+    ):
         return Reason.LOCKED
     if claim.call_id and count(_same_call(attempt), in_flight | attempts.c.counted) >= MAX_TRIES:
         return Reason.LOCKED
@@ -176,7 +190,7 @@ def _refusal(attempt: Attempt | Row, reason: Reason, problems: tuple[TakeProblem
 
 def _decision(attempt: Attempt | Row, verdict: Verdict) -> Decision:
     names = {"speaker": attempt.speaker, "engine": attempt.engine, "attempt_id": attempt.id, "call_id": attempt.call_id}
-    return Decision(**msgspec.structs.asdict(verdict), **names)
+    return Decision(**(msgspec.structs.asdict(verdict) | names))
 
 
 def _enrolment(attempt: Attempt | Row, reason: Reason | None, problems: tuple[TakeProblem, ...] = ()) -> Enrolment:

@@ -23,7 +23,9 @@ class Templates:
             with suppress(UndecodableError):
                 return TEMPLATE.decode(self._vault.open(speaker, cached))
         with self._database.read() as connection:
-            row = connection.execute(sa.select(*speakers.c["revision", "template"]).where(speakers.c.id == speaker)).first()
+            row = connection.execute(
+                sa.select(*speakers.c["revision", "template"]).where(speakers.c.id == speaker)
+            ).first()
         if row is None or row.template is None:
             return None
         self._cache.put(row.revision, row.template)

@@ -53,7 +53,9 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
             return Judgement(Verdict.refusal(Reason.ENGINE_MISMATCH), None)
         voice, phrase = weigh(self.voice, evidence.measures), weigh(self.phrase, evidence.measures)
         # A wrong phrase was aligned on unlike sounds, so it says nothing about the voice.
-        score = against_either(accumulate([*(weight for weight in earlier if weight is not None), voice], self.correlation), phrase)
+        score = against_either(
+            accumulate([*(weight for weight in earlier if weight is not None), voice], self.correlation), phrase
+        )
         if not math.isfinite(voice + phrase + score):
             return Judgement(Verdict.refusal(Reason.ERROR), None)
 

@@ -70,9 +70,16 @@ class DefaultMatcher:
         inputs = planes(log_mel)
         pooled, voice = run_frames(open_session(FOLDER / "voice.onnx"), inputs)
         (sounds,) = run_frames(open_session(FOLDER / "sound.onnx"), inputs)
-        arrays = {"sounds": unit_length(sounds), "voice": voice, "embedding": unit_length(pooled.sum(0)), "cepstra": hmm_frames(log_mel)}
+        arrays = {
+            "sounds": unit_length(sounds),
+            "voice": voice,
+            "embedding": unit_length(pooled.sum(0)),
+            "cepstra": hmm_frames(log_mel),
+        }
         if self.guest:
-            arrays["guest"] = self.guest.embed(utterance.pcm.array[utterance.start - utterance.offset : utterance.end - utterance.offset])
+            arrays["guest"] = self.guest.embed(
+                utterance.pcm.array[utterance.start - utterance.offset : utterance.end - utterance.offset]
+            )
         return arrays
 
     def enrol(self, takes: Sequence[Arrays]) -> dict[str, Tensor]:
@@ -84,7 +91,9 @@ class DefaultMatcher:
         # Between pairs of takes, so that the figures mean the same however many there are.
         neighbours = range(-1, len(takes) - 1)
         sounds = [path.gather(take["sounds"]) for path, take in pairs]
-        agreement = [np.mean([weighted_cosine(frames[n], frames[n + 1]) for n in neighbours]) for frames in (sounds, voices)]
+        agreement = [
+            np.mean([weighted_cosine(frames[n], frames[n + 1]) for n in neighbours]) for frames in (sounds, voices)
+        ]
         return {
             "timeline": _directions(timeline),
             "voice": _directions(voices.mean(0)),

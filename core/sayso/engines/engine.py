@@ -66,7 +66,9 @@ class Engine:
 
     def load(self, template: Template, *, learnt: bool = True) -> Loaded:
         if (template.engine, template.model) != (self.name, self.model):
-            raise ValueError(f"a template of {template.engine} {template.model} cannot be scored by {self.name} {self.model}")
+            raise ValueError(
+                f"a template of {template.engine} {template.model} cannot be scored by {self.name} {self.model}"
+            )
         return Loaded(self.matcher.load(_arrays(template.arrays), learnt=learnt))
 
     def compare(self, loaded: Loaded, speech: Speech) -> Evidence:
@@ -80,7 +82,7 @@ class Engine:
         return self.calibration.judge(evidence, earlier, min_speech_s=min_speech_s)
 
     def learn(self, template: Template, speech: Speech) -> Template | None:
-        """The template after learning from a call, if the original enrolment alone accepts that call with room to spare.
+        """The template after learning from a call, if the original enrolment alone accepts it with room to spare.
 
         What has been learnt has no say in this, so nobody can walk a template towards himself in small steps.
         """
@@ -98,7 +100,9 @@ class Engine:
         """Verify each take against each other alone. While some pair disagrees, the take that fits worst is odd."""
         singles = [self.load(self.template([take])) for take in takes]
         evidence = [[self.compare(single, take) for single in singles] for take in takes]
-        scores = np.array([[self.judge(found, min_speech_s=0).verdict.score for found in row] for row in evidence], float)
+        scores = np.array(
+            [[self.judge(found, min_speech_s=0).verdict.score for found in row] for row in evidence], float
+        )
         scores = np.nan_to_num((scores + scores.T) / 2, nan=-1e9)
         np.fill_diagonal(scores, 0)
         left, odd = list(range(len(takes))), {}

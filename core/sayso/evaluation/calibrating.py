@@ -28,7 +28,7 @@ _CONFIDENCE = 0.95
 _FOLDS = 5
 _FEWEST_PEOPLE = 10
 _FEWEST_TRIALS = 50  # of a kind, to fit a part of the fusion on it
-_PULL = 2.0  # towards the starting weights, in trials
+_PULL = 0.3  # towards the starting weights, in trials
 _OTHER_PHRASES = (Kind.WRONG_PHRASE, Kind.NEAR_PHRASE)
 
 
@@ -41,14 +41,14 @@ class Scored:
     calls: list[list[int]]
 
     @classmethod
-    def of(cls, folders: Sequence[Results]) -> "Scored":
+    def of(cls, folders: Sequence[Results], without_source: str | None = None) -> "Scored":
         trials, evidence = list[Trial](), list[Evidence]()
         tries: dict[object, list[int]] = defaultdict(list)
         for results in folders:
             for trial, found in zip(results.folder.trials, results.evidence, strict=True):
                 if trial.kind is None:
                     raise BadInputError(f"{results.folder.path / 'trials.csv'} needs a kind column to calibrate on")
-                if isinstance(found, Evidence):
+                if isinstance(found, Evidence) and trial.source != without_source:
                     tries[results.folder.path, trial.speaker, trial.call, trial.kind].append(len(trials))
                     trials.append(trial)
                     evidence.append(found)
@@ -64,10 +64,9 @@ class Scored:
 
 @dataclass(frozen=True)
 class Fit:
-    """`held_out` is each group's calibration, fitted without that group. `accepted` is by those, for whole calls."""
+    """`accepted` gives, by held-out scores, how many calls of a kind were accepted and how many there were."""
 
     calibration: Calibration
-    held_out: dict[str, Calibration]
     accepted: dict[Kind, tuple[int, int]]
 
 
@@ -82,15 +81,16 @@ def fit(scored: Scored, start: Calibration, terms: Terms, far: float, margin: fl
 
     correlation, spread = _between_tries(scored, voices) or (start.correlation, start.spread)
     best = {
-        kind: _best_scores(scored.calls_of(kind), voices, phrases, correlation, spread) for kind in (Kind.TARGET, Kind.IMPOSTOR)
+        kind: _best_scores(scored.calls_of(kind), voices, phrases, correlation, spread)
+        for kind in (Kind.TARGET, Kind.IMPOSTOR)
     }
     threshold = math.nextafter(float(np.sort(best[Kind.IMPOSTOR])[-1 - allowed]), math.inf) + margin
 
-    def finished(model: Calibration) -> Calibration:
-        return msgspec.structs.replace(model, far=far, threshold=threshold, correlation=correlation, spread=spread)
-
     accepted = {kind: (int((scores >= threshold).sum()), len(scores)) for kind, scores in best.items()}
-    return Fit(finished(fusion.fit(np.ones(len(groups), bool))), {g: finished(m) for g, m in held_out.items()}, accepted)
+    final = fusion.fit(np.ones(len(groups), bool))
+    return Fit(
+        msgspec.structs.replace(final, far=far, threshold=threshold, correlation=correlation, spread=spread), accepted
+    )
 
 
 def _false_accepts_allowed(scored: Scored, far: float) -> int:
@@ -109,7 +109,8 @@ def _false_accepts_allowed(scored: Scored, far: float) -> int:
         needed = math.ceil(math.log(1 - _CONFIDENCE) / math.log1p(-far))
         lowest = f"; these support about {min(1, 3 / calls):.2g} at the lowest" if calls else ""
         raise BadInputError(
-            f"too few trials: a false-accept rate of {far:g} needs {needed} impostor calls, and there are {calls}{lowest}"
+            f"too few trials: a false-accept rate of {far:g} needs {needed} impostor calls, "
+            f"and there are {calls}{lowest}"
         )
     return allowed
 
@@ -123,12 +124,17 @@ def _groups(trials: Sequence[Trial]) -> np.typing.NDArray[np.str_]:
 
 class _Fusion:
     def __init__(self, scored: Scored, start: Calibration, terms: Terms) -> None:
-        targets, impostors, phrases = scored.where(Kind.TARGET), scored.where(Kind.IMPOSTOR), scored.where(*_OTHER_PHRASES)
+        targets, impostors, phrases = (
+            scored.where(Kind.TARGET),
+            scored.where(Kind.IMPOSTOR),
+            scored.where(*_OTHER_PHRASES),
+        )
         self._start = start
         self._sides = {"voice": (targets, impostors), "phrase": (targets, phrases), "blame": (phrases, impostors)}
         self._terms: dict[str, tuple[str, ...]] = terms._asdict()
         self._values = {
-            term: np.array([term_value(term, found.measures) for found in scored.evidence]) for term in set().union(*terms)
+            term: np.array([term_value(term, found.measures) for found in scored.evidence])
+            for term in set().union(*terms)
         }
 
     def fit(self, used: Mask) -> Calibration:
@@ -166,7 +172,9 @@ class _Fusion:
 
 def _between_tries(scored: Scored, voices: Floats) -> tuple[float, float] | None:
     """How alike the first two tries of a call are: their correlation, and one try's spread about the call's level."""
-    pairs = [voices[np.array([c[:2] for c in scored.calls_of(k) if len(c) > 1], int)] for k in (Kind.TARGET, Kind.IMPOSTOR)]
+    pairs = [
+        voices[np.array([c[:2] for c in scored.calls_of(k) if len(c) > 1], int)] for k in (Kind.TARGET, Kind.IMPOSTOR)
+    ]
     if min(map(len, pairs)) < _FEWEST_TRIALS:
         return None
     correlation = np.mean([np.corrcoef(kind.T)[0, 1] for kind in pairs])
@@ -174,7 +182,7 @@ def _between_tries(scored: Scored, voices: Floats) -> tuple[float, float] | None
 
 
 def _best_scores(calls: list[list[int]], voices: Floats, phrases: Floats, correlation: float, spread: float) -> Floats:
-    """The highest score that each call reaches. One with fewer than three tries is given the rest, drawn round its last."""
+    """The highest score that each call reaches. Tries that it did not use are drawn at random round its last."""
     rng, best = np.random.default_rng(0), []
     for call in calls:
         missing = MAX_TRIES - len(call)

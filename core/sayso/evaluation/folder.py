@@ -71,7 +71,9 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         raise BadInputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise BadInputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
-    reader = csv.reader(lines, delimiter=max(",;\t", key=next(filter(str.strip, lines), "").count), skipinitialspace=True)
+    reader = csv.reader(
+        lines, delimiter=max(",;\t", key=next(filter(str.strip, lines), "").count), skipinitialspace=True
+    )
     try:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except csv.Error as error:

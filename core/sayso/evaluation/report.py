@@ -43,7 +43,9 @@ def _write_report(results: Results, verdicts: Sequence[Verdict], summary: Summar
 
 def _thinned(curve: Curve) -> Curve:
     travelled = np.log(curve.misses + 1e-5) - np.log(curve.false_accepts + 1e-5)
-    keep = np.unique(np.searchsorted(travelled, np.linspace(travelled[0], travelled[-1], _POINTS)).clip(max=len(travelled) - 1))
+    keep = np.unique(
+        np.searchsorted(travelled, np.linspace(travelled[0], travelled[-1], _POINTS)).clip(max=len(travelled) - 1)
+    )
     return Curve(*(values[keep] for values in curve))
 
 
@@ -61,7 +63,9 @@ def _det(curves: dict[str, Curve]) -> Axes:
         across, up = ndtri(np.clip([curve.false_accepts, curve.misses], 1e-6, 1 - 1e-6))
         axes.plot(across, up, color=_COLOURS[kind], label=kind)
     ticks, labels = ndtri(_DET_TICKS / 100), [f"{tick:g}" for tick in _DET_TICKS]
-    axes.set(xlim=ticks[[0, -1]], ylim=ticks[[0, -1]], xticks=ticks, yticks=ticks, xticklabels=labels, yticklabels=labels)
+    axes.set(
+        xlim=ticks[[0, -1]], ylim=ticks[[0, -1]], xticks=ticks, yticks=ticks, xticklabels=labels, yticklabels=labels
+    )
     return axes
 
 
@@ -71,7 +75,15 @@ def _histograms(results: Results, verdicts: Sequence[Verdict], threshold: float)
     bins = np.histogram_bin_edges(np.append(scores[scored], threshold), 60).tolist()
     for kind, mask in ({k: m for k, m in masks.items() if k in _COLOURS} or {"all trials": scored}).items():
         if (mask & scored).any():
-            axes.hist(scores[mask & scored], bins, density=True, histtype="stepfilled", alpha=0.5, color=_COLOURS.get(kind), label=kind)
+            axes.hist(
+                scores[mask & scored],
+                bins,
+                density=True,
+                histtype="stepfilled",
+                alpha=0.5,
+                color=_COLOURS.get(kind),
+                label=kind,
+            )
     axes.axvline(threshold, color="black", linestyle="--", label="threshold")
     return axes
 

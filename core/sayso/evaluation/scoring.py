@@ -1,12 +1,10 @@
 """Scoring every trial in a folder with the functions that the agents call."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -25,7 +23,7 @@ from sayso.schemas.template import Template
 from sayso.vad.recording import find_phrase
 
 T = TypeVar("T")
-Track = Callable[[Iterable[T], int, str], Iterable[T]]
+Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
 """Wraps work in a progress bar: (items, how many, a label)."""
 
 _Refusal = tuple[TakeProblem, ...]
@@ -62,7 +60,9 @@ def untracked(items: Iterable[T], total: int, label: str) -> Iterable[T]:
     return items
 
 
-def score_folder(folder: Folder, engine: Engine, jobs: int = 1, channel: int | None = None, track: Track = untracked) -> Results:
+def score_folder(
+    folder: Folder, engine: Engine, jobs: int = 1, channel: int | None = None, track: Track = untracked
+) -> Results:
     for speaker, takes in folder.takes.items():
         if not MIN_TAKES <= len(takes) <= MAX_TAKES:
             raise BadInputError(f"enroll.csv gives {speaker!r} {len(takes)} takes, not {MIN_TAKES} to {MAX_TAKES}")
@@ -75,7 +75,9 @@ def score_folder(folder: Folder, engine: Engine, jobs: int = 1, channel: int | N
         hearing = parallel(delayed(_hear)(engine, folder.path / name, channel, name in enrolled) for name in names)
         heard = dict(zip(names, track(hearing, len(names), "Listening"), strict=True))
         work = (
-            delayed(_score_claim)(engine, [heard[a] for a in takes], [heard[folder.trials[n].audio] for n in claims[speaker]])
+            delayed(_score_claim)(
+                engine, [heard[a] for a in takes], [heard[folder.trials[n].audio] for n in claims[speaker]]
+            )
             for speaker, takes in folder.takes.items()
         )
         scored = dict(zip(folder.takes, track(parallel(work), len(folder.takes), "Scoring"), strict=True))

@@ -77,6 +77,8 @@ def _summarise_kinds(trials: Sequence[Trial], verdicts: Sequence[Verdict]) -> di
             return KindSummary(int(mask.sum()), share)
         curve = ranking.curve(targets, mask)
         eer = Estimate.of(curve.eer, [eer for eer, _ in costs[kind]])
-        return KindSummary(int(mask.sum()), share, curve, eer, Estimate.of(curve.min_dcf, [cost for _, cost in costs[kind]]))
+        return KindSummary(
+            int(mask.sum()), share, curve, eer, Estimate.of(curve.min_dcf, [cost for _, cost in costs[kind]])
+        )
 
     return {kind: summarise(kind, mask) for kind, mask in masks.items()}

@@ -45,7 +45,9 @@ class GuestNetwork:
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise BadInputError(f"{self.path}: not an ONNX model that can be loaded") from error
         if [(len(given.shape), given.shape[-1:]) for given in session.get_inputs()] != [(3, [_BANDS])]:
-            raise BadInputError(f"{self.path}: a speaker network must have one input, of shape (batch, frames, {_BANDS})")
+            raise BadInputError(
+                f"{self.path}: a speaker network must have one input, of shape (batch, frames, {_BANDS})"
+            )
         return session
 
     def embed(self, pcm: Ints) -> Floats:
@@ -72,9 +74,13 @@ def _download(source: str) -> Path:
     except ImportError as error:
         raise BadInputError(_NEEDS_EXTRA) from error
     try:
-        files = [file] if file else [found for found in hub.list_repo_files(f"{owner}/{name}") if found.endswith(".onnx")]
+        files = (
+            [file] if file else [found for found in hub.list_repo_files(f"{owner}/{name}") if found.endswith(".onnx")]
+        )
         if len(files) == 1:
             return Path(hub.hf_hub_download(f"{owner}/{name}", files[0]))
     except Exception as error:  # the hub's own, and those of whichever HTTP library it uses
-        raise BadInputError(f"{source}: no such file, and Hugging Face did not give it ({type(error).__name__})") from error
+        raise BadInputError(
+            f"{source}: no such file, and Hugging Face did not give it ({type(error).__name__})"
+        ) from error
     raise BadInputError(f"{source} holds {len(files)} ONNX files; name one as {source}/FILE: {', '.join(files[:10])}")

@@ -29,7 +29,7 @@ def count_frames(samples: int, hop: int = HOP) -> int:
 def windowed_frames(samples: Floats, hop: int = HOP) -> Floats:
     """Cut `samples` into (frames, WINDOW), each without DC, pre-emphasised and Hamming-windowed."""
     frames = np.empty((count_frames(len(samples), hop), WINDOW), np.float32)
-    _fill_frames(np.require(samples, np.float32, "CW"), hop, _HAMMING, frames)
+    _fill_frames(np.require(samples, np.float32, ["C", "W"]), hop, _HAMMING, frames)
     return frames
 
 

@@ -22,5 +22,7 @@ def copies(recordings: Sequence[Ints]) -> list[int]:
     spectra = np.array([rfft(pcm - pcm.mean(dtype=np.float32), size) for pcm in recordings])
     spectra /= np.sqrt(np.abs(spectra)) + 1e-3
     spectra /= np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-9
-    peaks = (np.abs(irfft(spectra[:later] * spectra[later].conj())).max() * size / 2 for later in range(1, len(spectra)))
+    peaks = (
+        np.abs(irfft(spectra[:later] * spectra[later].conj())).max() * size / 2 for later in range(1, len(spectra))
+    )
     return [later for later, peak in enumerate(peaks, 1) if peak > _ALIKE]

@@ -25,7 +25,7 @@ def align(costs: Floats, *, diagonal: float = 2.0, slack: int = 0, skip_cost: fl
     """
     if costs.ndim != 2 or costs.size == 0 or not np.isfinite(costs).all():
         raise ValueError(f"DTW needs a matrix of finite costs with at least one cell; this has shape {costs.shape}")
-    return Alignment(*_align(np.require(costs, np.float32, "CW"), float(diagonal), slack, float(skip_cost)))
+    return Alignment(*_align(np.require(costs, np.float32, ["C", "W"]), float(diagonal), slack, float(skip_cost)))
 
 
 @njit(cache=True, nogil=True)

@@ -52,4 +52,4 @@ class Mixture:
 
 def map_means(prior: Floats, counts: Floats, sums: Floats, relevance: float) -> Floats:
     """Reynolds' MAP adaptation: a mean moves halfway to the data once it has seen `relevance` frames."""
-    return (sums + relevance * prior) / (counts[..., None] + relevance)
+    return np.asarray((sums + relevance * prior) / (counts[..., None] + relevance))

@@ -35,7 +35,7 @@ def viterbi(log_emissions: Floats, log_moves: Floats, *, anchored: bool = True) 
     """
     if log_emissions.ndim != 2 or log_emissions.size == 0 or len(log_moves) != log_emissions.shape[1]:
         raise ValueError(f"emissions of shape {log_emissions.shape} do not fit moves of shape {log_moves.shape}")
-    emissions, moves = np.require(log_emissions, np.float32, "CW"), np.require(log_moves, np.float64, "CW")
+    emissions, moves = np.require(log_emissions, np.float32, ["C", "W"]), np.require(log_moves, np.float64, ["C", "W"])
     return StatePath(*_viterbi(emissions, moves, anchored))
 
 
@@ -74,20 +74,22 @@ class PhraseHmm:
     @cached_property
     def unadapted(self) -> Self:
         """Anybody saying this phrase: the same states, with the background's own means."""
-        return self.of(self.background, self.components, self.emissions.log_weights, self.background.means[self.components])
+        return self.of(
+            self.background, self.components, self.emissions.log_weights, self.background.means[self.components]
+        )
 
     def log_likelihood_ratio(self, frames: Floats) -> float:
         """Per frame: this speaker against anybody."""
         return (self.decode(frames).log_likelihood - self.unadapted.decode(frames).log_likelihood) / len(frames)
 
     @classmethod
-    def adapt(cls, background: Mixture, takes: Sequence[Floats], states: int) -> Self:
+    def adapt(cls, background: Mixture, takes: Sequence[Floats], states: int) -> "PhraseHmm":
         """Viterbi training, from takes cut into equal parts."""
         frames = np.concatenate(takes)
         shares = background.posteriors(frames)
         speaker_means = map_means(background.means, shares.sum(0), shares.T @ frames, _SPEAKER_RELEVANCE)
 
-        def estimate(paths: Sequence[Ints]) -> Self:
+        def estimate(paths: Sequence[Ints]) -> PhraseHmm:
             members = (np.concatenate(paths) == np.arange(states)[:, None]).astype(np.float32)
             counts = members @ shares
             components = np.argsort(-counts, kind="stable")[:, :COMPONENTS]

@@ -23,7 +23,7 @@ class Warp(NamedTuple):
 
     def gather(self, frames: Floats, pool: int = 1) -> Floats:
         """The mean of the call's `frames` that fall on each run of `pool` columns."""
-        return _gather(np.require(frames, np.float32, "CW"), self.rows, self.columns // pool)
+        return _gather(np.require(frames, np.float32, ["C", "W"]), self.rows, self.columns // pool)
 
     def distance_by_column(self) -> Floats:
         return np.bincount(self.columns, self.distances) / np.bincount(self.columns)

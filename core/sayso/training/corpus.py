@@ -45,7 +45,15 @@ class Corpus:
         folder = self.root / "train"
         with (folder / "clips.csv").open(newline="", encoding="utf-8") as file:
             return [
-                Clip(folder / r["file"], int(r["start"]), int(r["end"]), r["source"], r["speaker"], r["session"], r["word"])
+                Clip(
+                    folder / r["file"],
+                    int(r["start"]),
+                    int(r["end"]),
+                    r["source"],
+                    r["speaker"],
+                    r["session"],
+                    r["word"],
+                )
                 for r in csv.DictReader(file)
             ]
 

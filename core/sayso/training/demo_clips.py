@@ -1,4 +1,7 @@
-"""Make the demo's synthetic clips: `python -m sayso.training.demo_clips FOLDER`. Needs `piper-tts` and the `byo` extra."""
+"""Make the demo's synthetic clips: `python -m sayso.training.demo_clips FOLDER`.
+
+It needs `piper-tts` and the `byo` extra.
+"""
 
 import sys
 from pathlib import Path

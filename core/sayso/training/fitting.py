@@ -6,6 +6,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -98,7 +99,7 @@ def export(model: nn.Module, examples: Iterable[Floats], path: Path) -> None:
             model.set_submodule(name, layer.folded())
     feeds = ({"planes": planes[None]} for planes in examples)
 
-    class Examples(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class Examples(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, Floats] | None:
             return next(feeds, None)
 
@@ -116,7 +117,9 @@ def export(model: nn.Module, examples: Iterable[Floats], path: Path) -> None:
             activation_type=quantization.QuantType.QUInt8,
             extra_options={"CalibMovingAverage": True},
         )
-    graph = onnx.load(path)
-    for part in (graph, graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.input, *graph.graph.output):
+    saved = onnx.load(path)
+    graph = saved.graph
+    parts: list[Any] = [saved, graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]  # the exporter's stack traces, which name folders on the training machine
-    onnx.save(graph, path)
+    onnx.save(saved, path)

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sayso.features.cepstra import unit_length
 from sayso.features.networks import open_session, run_frames
@@ -19,8 +18,6 @@ from sayso.features.planes import STRIDE, planes
 from sayso.schemas.arrays import Floats
 from sayso.scoring.timeline import average_takes
 from sayso.training.bank import SPEEDS, Bank
-from sayso.training.fitting import optimise
-from sayso.training.sound import SoundNetwork
 from sayso.training.voice import VoiceNetwork
 
 WIDTH = 128
@@ -59,7 +56,12 @@ def lay_out_words(bank: Bank, rng: np.random.Generator, trunk: Path, sound: Path
         ]
         if len(heard) > 2 * len(SPEEDS):
             warps = iter(average_takes([sounds for takes in heard for _, sounds in takes])[1])
-            words.append([torch.from_numpy(np.array([next(warps).gather(voice) for voice, _ in takes])).half() for takes in heard])
+            words.append(
+                [
+                    torch.from_numpy(np.array([next(warps).gather(voice) for voice, _ in takes])).half()
+                    for takes in heard
+                ]
+            )
     return words
 
 

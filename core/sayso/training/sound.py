@@ -101,15 +101,17 @@ def train(bank: Bank, rng: np.random.Generator, steps: int) -> SoundNetwork:
         cosines = first @ second.mT
 
         partners = np.zeros(cosines.shape, np.float32)
-        for number, (*_, match) in enumerate([*passages, *words]):
-            block = (number // _GROUP, *[slice(number % _GROUP * length, (number % _GROUP + 1) * length)] * 2)
+        matches: list[Floats | list[tuple[slice, slice]]] = [pair[2] for pair in (*passages, *words)]
+        for number, match in enumerate(matches):
+            group, own = number // _GROUP, slice(number % _GROUP * length, (number % _GROUP + 1) * length)
+            block = partners[group, own, own]
             if isinstance(match, np.ndarray):
-                partners[block] = np.maximum(0, 1 - np.abs(match[:, None] - np.arange(length)))
+                block[:] = np.maximum(0, 1 - np.abs(match[:, None] - np.arange(length)))
                 continue
-            costs = 1 - cosines[block].detach().numpy()
+            costs = 1 - cosines[group, own, own].detach().numpy()
             for rows, columns in match:  # the network's own frames align two takes, better as it learns
                 path = align(costs[rows, columns])
-                partners[block][rows, columns][path.rows, path.columns] = 1
+                block[rows, columns][path.rows, path.columns] = 1
         weights, logits = torch.from_numpy(partners), 10 * cosines
         return {"partner": -(weights * (logits.log_softmax(1) + logits.log_softmax(2))).sum() / weights.sum() / 2}
 

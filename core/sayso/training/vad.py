@@ -53,7 +53,7 @@ class Calls:
             samples *= gain(rng.uniform(-45, -15))
         if rng.random() < 0.1:  # the line opens late
             samples[: rng.integers(np.append(labels, 1).astype(bool).argmax() + 1)] = 0
-        return Contrast()(samples), labels[WINDOW // 2 :: STEP][: count_frames(_CALL, STEP)]
+        return Contrast()(samples), labels[WINDOW // 2 :: STEP][: count_frames(_CALL, STEP)].copy()
 
     def _speak(self, samples: Floats, labels: Floats) -> None:
         rng = self._rng
@@ -75,7 +75,9 @@ class Calls:
             return clip.samples
         power = uniform_filter1d(clip.samples**2, STEP)
         floor = max(power.max() * self._rng.uniform(0.001, 0.006), 4 * np.percentile(power, 5))
-        edges = np.flatnonzero(np.diff(maximum_filter1d(power > min(floor, power.max() / 10), 3 * STEP), prepend=0, append=0))
+        edges = np.flatnonzero(
+            np.diff(maximum_filter1d(power > min(floor, power.max() / 10), 3 * STEP), prepend=0, append=0)
+        )
         stretches = [(a, b) for a, b in edges.reshape(-1, 2) if power[a:b].max() > power.max() / 8]
         start, end = stretches[self._rng.integers(len(stretches))]
         return clip.samples[start:end][: to_samples(3)]
@@ -87,7 +89,9 @@ class Calls:
         if kind < 0.35:
             keys = (rng.choice([697, 770, 852, 941]), rng.choice([1209, 1336, 1477]))
             hum = rng.choice([50, 60, 100, 120]) * rng.integers(1, 8, 4)
-            pitches = (keys, _SIGNALS_HZ[rng.integers(len(_SIGNALS_HZ))], (rng.uniform(200, 3000),), hum)[rng.integers(4)]
+            pitches = (keys, _SIGNALS_HZ[rng.integers(len(_SIGNALS_HZ))], (rng.uniform(200, 3000),), hum)[
+                rng.integers(4)
+            ]
             tone = np.sin(2 * np.pi * np.outer(np.arange(length) / RATE, pitches)).sum(1)
             pulses = np.arange(length) // to_samples(rng.uniform(0.05, 0.3)) % 2 == 0
             return unit_level(tone * pulses if rng.random() < 0.5 else tone)

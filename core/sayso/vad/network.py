@@ -94,9 +94,15 @@ def _tanh(value: np.float32) -> np.float32:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _recur(inputs: Floats, state: Floats, dense: Floats, from_input: Floats, from_state: Floats, output: Floats) -> Floats:
+def _recur(
+    inputs: Floats, state: Floats, dense: Floats, from_input: Floats, from_state: Floats, output: Floats
+) -> Floats:
     log_odds, half = np.empty(len(inputs), np.float32), np.float32(0.5)
-    hidden, new, old = np.empty(dense.shape[1], np.float32), np.empty(3 * HIDDEN, np.float32), np.empty(3 * HIDDEN, np.float32)
+    hidden, new, old = (
+        np.empty(dense.shape[1], np.float32),
+        np.empty(3 * HIDDEN, np.float32),
+        np.empty(3 * HIDDEN, np.float32),
+    )
     for index in range(len(inputs)):
         _affine(inputs[index], dense, hidden)
         for unit in range(len(hidden)):

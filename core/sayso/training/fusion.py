@@ -1,0 +1,29 @@
+"""The shipped calibration, fitted on trials of speakers whom no network has heard."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sayso.decision.calibration import Calibration
+from sayso.engines.default import DefaultMatcher
+from sayso.engines.engine import Engine
+from sayso.evaluation.calibrating import Scored, fit
+from sayso.evaluation.folder import Folder
+from sayso.evaluation.scoring import Results, score_folder
+
+FAR = 0.001
+MARGIN = 1.0  # for a population that is unlike every source here
+
+
+def _blank(model: str) -> Calibration:
+    return Calibration(model=model, far=FAR, threshold=0, voice={}, phrase={}, blame={}, correlation=1, spread=0)
+
+
+def score(folders: Sequence[Path]) -> list[Results]:
+    matcher = DefaultMatcher()
+    return [score_folder(Folder.read(folder), Engine(matcher, _blank(matcher.model)), jobs=-1) for folder in folders]
+
+
+def train(results: Sequence[Results], without_source: str | None = None) -> Calibration:
+    """Starts from no weights, so that a source which is left out has no say at all."""
+    matcher = results[0].engine.matcher
+    return fit(Scored.of(results, without_source), _blank(matcher.model), matcher.terms, FAR, MARGIN).calibration
