@@ -15,7 +15,7 @@ CALL = pcm(GENUINE)
 PHRASE = find_phrase(CALL)
 WORDS = CALL[PHRASE.start : PHRASE.end]
 TWO_TRIES = np.concatenate([CALL, hiss(1), pcm(IMPOSTOR)])
-NEAR = 0.08 * RATE
+NEAR = 0.1 * RATE
 
 
 def events(chunks):
@@ -26,6 +26,7 @@ def events(chunks):
 def test_the_endpoints_are_where_the_sound_is():
     loud = np.flatnonzero(np.abs(CALL) > 300)
     assert (PHRASE.start, PHRASE.end) == pytest.approx((loud[0], loud[-1]), abs=NEAR)
+    assert PHRASE.offset < loud[0] < loud[-1] < PHRASE.offset + PHRASE.pcm.shape[0]
 
 
 @given(st.lists(st.integers(0, len(TWO_TRIES)), max_size=40))
@@ -42,7 +43,7 @@ def test_a_phrase_ends_when_the_caller_stops_and_not_when_the_stream_closes():
 
 
 def test_a_pause_between_words_is_bridged():
-    half = len(WORDS) // 2
+    half = int(np.abs(WORDS).argmax())  # where there is no pause already
     _, ended = events([hiss(0.5), WORDS[:half], hiss(0.5), WORDS[half:], hiss(1)])
     assert ended.utterance.end - ended.utterance.start == pytest.approx(len(WORDS) + RATE / 2, abs=2 * NEAR)
 

@@ -14,7 +14,6 @@ from sayso.vad.network import LOOKAHEAD, STEP, NeuralDetector
 MAX_PHRASE = to_samples(10)
 MARGIN = to_samples(0.24)  # kept on each side, for weak consonants and to measure the noise
 
-_SPEECH = 0.0  # log-odds above which a frame is part of a burst
 _BURST_EVIDENCE = 8.0  # summed log-odds that make a burst count; a click or a tone's onset falls short
 _STRAY_GAP = to_samples(0.2)
 _STRAY_SHARE = 0.45
@@ -49,7 +48,9 @@ class _Burst:
 class Endpointer:
     """One call's state: never more audio than the longest phrase, the pause after it and the margins."""
 
-    def __init__(self, pause_ms: int = 700) -> None:
+    def __init__(self, pause_ms: int = 700, bias: float = 0.35) -> None:
+        """`bias` is added to the network's log-odds; a frame is speech where the sum is positive."""
+        self._bias = bias
         self._pause = max(to_samples(pause_ms / 1000), MARGIN)
         self._detect = NeuralDetector()
         self._audio: Ints = np.empty(0, np.int16)
@@ -82,10 +83,10 @@ class Endpointer:
 
     def _advance(self, pcm: Ints) -> list[Event]:
         events: list[Event] = []
-        for log_odds in self._detect(to_floats(pcm)).tolist():
+        for log_odds in (self._detect(to_floats(pcm)) + self._bias).tolist():
             at = (self._steps - LOOKAHEAD) * STEP + (WINDOW - STEP) // 2
             self._steps += 1
-            if log_odds > _SPEECH and 0 <= at < self.heard:
+            if log_odds > 0 and 0 <= at < self.heard:
                 self._extend(at, log_odds, events)
             else:
                 self._rising = None

@@ -1,17 +1,26 @@
 """The phrase in a recording, which has a known end and may hold other sounds."""
 
+import numpy as np
+
+from sayso.audio.clock import to_samples
 from sayso.schemas.arrays import Ints
 from sayso.schemas.outcomes import Reason
 from sayso.schemas.speech import Utterance
 from sayso.vad.endpointer import Endpointer, Event, SpeechEnded, SpeechTooLong
 
 _PAUSE_MS = 1500  # nobody is waiting on the line, so a slow speaker may take this long between words
+_SECOND_LOOK = to_samples(5)
+_SECOND_LOOK_BIAS = 2.0
 
 
 class PhraseFinder:
-    """Keeps the utterance with the most speech."""
+    """Keeps the utterance with the most speech.
+
+    One short word can sound like a bark, so a brief recording that seems to hold nothing gets a more lenient look.
+    """
 
     def __init__(self) -> None:
+        self._brief: list[Ints] = []
         self._endpointer = Endpointer(_PAUSE_MS)
         self._best: Utterance | Reason = Reason.NO_SPEECH
 
@@ -21,9 +30,14 @@ class PhraseFinder:
 
     def feed(self, pcm: Ints) -> None:
         self._consider(self._endpointer.feed(pcm))
+        if self.heard <= _SECOND_LOOK:
+            self._brief.append(pcm)
 
     def finish(self) -> Utterance | Reason:
         self._consider(self._endpointer.finish())
+        if self._best is Reason.NO_SPEECH and 0 < self.heard <= _SECOND_LOOK:
+            lenient = Endpointer(_PAUSE_MS, _SECOND_LOOK_BIAS)
+            self._consider(lenient.feed(np.concatenate(self._brief)) + lenient.finish())
         return self._best
 
     def _consider(self, events: list[Event]) -> None:
