@@ -25,9 +25,10 @@ services:
 services-stop:
 	@deploy/services stop
 
-$(BIN)/python:
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed; set PYTHON")'
 	$(PYTHON) -m venv .venv
 
-.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.$(if $(filter-out base,$*),[$*])'
 	@touch $@

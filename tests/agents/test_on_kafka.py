@@ -3,7 +3,7 @@ import json
 import subprocess
 import time
 import uuid
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 
 import numpy as np
 import pytest
@@ -25,6 +25,16 @@ from tests.material import GENUINE, IMPOSTOR, SILENCE, TAKES, WRONG_PHRASE, pcm
 
 def namespace():
     return f"test-{uuid.uuid4().hex[:8]}"
+
+
+@asynccontextmanager
+async def administering(kafka):
+    admin = AIOKafkaAdminClient(bootstrap_servers=kafka)
+    await admin.start()
+    try:
+        yield admin
+    finally:
+        await admin.close()
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +133,7 @@ async def test_each_worker_exports_its_metrics_and_templates_are_cached(cluster,
     assert scoring.metric("sayso_template_cache_lookups_total", result="hit") == hits + 1
     assert all(cluster.workers[role].metric("sayso_stage_latency_seconds_count", stage=role) for role in ROLES)
     assert cluster.workers["decision"].metric("sayso_decision_latency_seconds_count") >= 3
+    assert 0 < scoring.metric("process_resident_memory_bytes") < 400e6
 
 
 async def test_garbage_goes_to_the_dead_letter_topic_and_stops_nothing(cluster, sayso, speaker, kafka):
@@ -170,6 +181,30 @@ async def test_calls_survive_losing_the_vad_worker_mid_phrase(cluster, line, say
         assert (await line.answer(chunks)).score == judge(pcm(GENUINE)).score
 
 
+async def test_calls_survive_another_vad_worker_joining_mid_phrase(cluster, line, judge):
+    held = [line.chunks() for _ in range(5)]
+    await line.send([chunk for chunks in held for chunk in chunks[:80]])
+    second = cluster.start("vad")
+    await asyncio.to_thread(wait_until, second.ready)
+    for chunks in held:
+        await line.send(chunks[80:])
+        assert (await line.answer(chunks)).score == judge(pcm(GENUINE)).score
+    second.process.terminate()
+
+
+async def test_a_message_too_large_for_its_topic_is_an_error_and_stops_nothing(cluster, sayso, speaker, kafka):
+    async def limit(size):
+        name = topics.UTTERANCES.on(cluster.settings)
+        await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, {"max.message.bytes": str(size)})])
+        await asyncio.sleep(1)
+
+    async with administering(kafka) as admin:
+        await limit(100_000)
+        assert (await sayso.enroll("large", TAKES)).reason is Reason.ERROR
+        assert (await sayso.verify(speaker, GENUINE)).accepted
+        await limit(topics.MAX_MESSAGE_BYTES)
+
+
 async def test_a_second_scoring_worker_shares_the_calls(cluster, sayso, speaker):
     second = cluster.start("scoring")
     async with asyncio.timeout(90):
@@ -188,13 +223,9 @@ async def test_with_no_workers_a_call_times_out(tmp_path, kafka):
 
 
 async def test_topics_that_carry_a_voice_keep_it_for_minutes(cluster, kafka):
-    admin = AIOKafkaAdminClient(bootstrap_servers=kafka)
-    await admin.start()
-    try:
+    async with administering(kafka) as admin:
         wanted = ConfigResource(ConfigResourceType.TOPIC, topics.AUDIO.on(cluster.settings), {"retention.ms": None})
         (reply,) = await admin.describe_configs([wanted])
-    finally:
-        await admin.close()
     assert reply.resources[0][4][0][:2] == ("retention.ms", "600000")
 
 

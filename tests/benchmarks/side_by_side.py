@@ -21,7 +21,7 @@ import numpy as np
 from sayso.audio.clock import RATE
 from sayso.audio.files import read_audio
 from sayso.audio.pcm import to_pcm
-from sayso.engines.catalogue import DEFAULT, Engines, warm_up
+from sayso.engines.catalogue import DEFAULT, Engines
 from sayso.evaluation.folder import Folder, Kind
 from sayso.evaluation.rates import Estimate, Ranking, resample_people
 from sayso.evaluation.scoring import score_folder, scores_of
@@ -31,7 +31,7 @@ from sayso.schemas.template import TEMPLATE, Template
 from sayso.training import fusion
 from sayso.training.corpus import HELD_OUT, Corpus
 from sayso.training.lines import Lines, unit_level
-from sayso.vad.recording import find_phrase
+from sayso.vad.recording import find_phrase, warm_up
 from tests.agents.cluster import SAYSO
 from tests.material import SHARED, run_tool
 
@@ -60,7 +60,8 @@ def scores_in(path, trials):
 def cost(engine, folder):
     """CPU ms for a call (samples in to verdict out, with its template read afresh) and an enrolment; template bytes."""
     samples = {name: read_audio(folder.path / name) for name in folder.recordings}
-    warm_up(engine)
+    engine.warm_up()
+    warm_up()
     started = time.process_time()
     made = {
         speaker: engine.enrol([engine.describe(find_phrase(samples[take]), enrolling=True) for take in takes], 0)
@@ -81,21 +82,12 @@ def cost(engine, folder):
 
 
 def play(results, calibration_for, calls):
-    """The verdict that ends each call, which is a list of trial numbers."""
+    """For each call, a list of trial numbers: its accept if it had one, or else its first verdict."""
     for call in calls:
-        earlier = []
-        for number in call:
-            found = results.evidence[number]
-            if isinstance(found, Reason):
-                verdict = Verdict.refusal(found)
-                continue
-            verdict, weight = calibration_for[results.folder.trials[number].source].judge(
-                found, earlier, min_speech_s=0
-            )
-            if verdict.accepted:
-                break
-            earlier.append(weight)
-        yield verdict
+        calibration = calibration_for[results.folder.trials[call[0]].source]
+        found = (results.evidence[number] for number in call)
+        verdicts = list(calibration.play(calibration.weigh(one) for one in found if not isinstance(one, Reason)))
+        yield max(verdicts, key=lambda verdict: verdict.accepted, default=Verdict.refusal(Reason.NO_SPEECH))
 
 
 def compare(trials, ours, theirs):
@@ -110,7 +102,7 @@ def compare(trials, ours, theirs):
                 ]
                 for weights in (1, *resample_people(trials, 500))
             ]
-            ratio = Estimate.of(drawn[0][0] / drawn[0][1], [a / b for a, b in drawn[1:] if b])
+            ratio = Estimate.of(drawn[0][0] / drawn[0][1], [(a + 1e-9) / (b + 1e-9) for a, b in drawn[1:]])
             yield (
                 name,
                 *(f"{scale * value:.{2 if scale > 1 else 3}f}" for value in drawn[0]),

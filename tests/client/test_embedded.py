@@ -1,4 +1,6 @@
 import asyncio
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -117,8 +119,20 @@ def test_a_template_learns_only_when_that_is_switched_on(sayso, settings, store)
         assert learning.verify("ann", GENUINE).accepted
 
 
-def test_a_closed_client_says_so(sayso):
-    sayso.close()
+def test_closing_lets_calls_in_flight_finish_and_then_says_so(sayso, monkeypatch):
+    started, describe = threading.Event(), Engine.describe
+
+    def slow(*arguments, **options):
+        started.set()
+        time.sleep(0.3)
+        return describe(*arguments, **options)
+
+    monkeypatch.setattr(Engine, "describe", slow)
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(sayso.verify, "ann", GENUINE)
+        started.wait(30)
+        sayso.close()
+        assert call.result().accepted
     with pytest.raises(SaysoError, match="closed"):
         sayso.verify("ann", GENUINE)
 

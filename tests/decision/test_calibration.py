@@ -5,19 +5,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from sayso.decision.calibration import Calibration
+from sayso.decision.calibration import Calibration, Ratios
 from sayso.decision.lockout import locked_until, tries_left
 from sayso.schemas.outcomes import Reason
-from sayso.schemas.speech import Evidence, Quality
+from sayso.schemas.speech import Quality
 
 GOOD = Quality(start=4000, end=20000, spoken_s=2, snr_db=30, clipped_share=0)
 CALIBRATION = Calibration(
-    model="m", far=0.001, threshold=4, voice={"v": 1}, phrase={"p": 1}, blame={"b": 1}, correlation=0.5, spread=1
+    model="m",
+    far=0.001,
+    threshold=4,
+    voice={"v": 1},
+    phrase={"p": 1},
+    blame={"b": 1},
+    phrase_odds=4,
+    correlation=0.5,
+    spread=1,
 )
 
 
-def judge(voice, phrase=20, blame=-1, earlier=(), quality=GOOD, model="m"):
-    return CALIBRATION.judge(Evidence(model, quality, {"v": voice, "p": phrase, "b": blame}), earlier, min_speech_s=0.5)
+def judge(voice, phrase=20, blame=-1, earlier=(), quality=GOOD):
+    return CALIBRATION.judge(Ratios(voice, phrase, blame, quality), earlier, min_speech_s=0.5)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +39,6 @@ def judge(voice, phrase=20, blame=-1, earlier=(), quality=GOOD, model="m"):
         ({"voice": 20, "quality": replace(GOOD, snr_db=1)}, Reason.TOO_NOISY),
         ({"voice": 20, "quality": replace(GOOD, snr_db=math.nan)}, Reason.TOO_NOISY),
         ({"voice": 20, "quality": replace(GOOD, clipped_share=0.3)}, Reason.CLIPPED),
-        ({"voice": 20, "model": "another"}, Reason.ENGINE_MISMATCH),
         ({"voice": 3.5, "earlier": [3.4]}, None),
         ({"voice": 3.5, "earlier": [3.5]}, Reason.INCONCLUSIVE),
         ({"voice": 5, "earlier": [-8]}, Reason.VOICE_MISMATCH),
@@ -49,7 +56,8 @@ def test_each_case_has_its_reason(case, reason):
 @given(st.floats(), st.floats())
 def test_only_finite_evidence_of_both_voice_and_phrase_is_accepted(voice, phrase):
     if judge(voice, phrase).verdict.accepted:
-        assert 4 <= min(voice, phrase) <= max(voice, phrase) < math.inf
+        assert 4 <= voice < math.inf
+        assert -1e-9 <= phrase < math.inf
 
 
 def test_a_wrong_phrase_leaves_no_weight_for_later_tries():

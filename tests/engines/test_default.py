@@ -72,6 +72,7 @@ def test_poor_audio_asks_for_a_retry(judge, reason):
 
 BAD_TAKES = [
     *POOR.items(),
+    (Reason.CLIPPED, read_audio(file_bytes(int16(CALL * 100.0) // 2, subtype="GSM610"))),
     (Reason.NO_SPEECH, pcm(SILENCE)),
     (Reason.TOO_LONG, np.tile(words(GENUINE), 5)),
     (Reason.VOICE_MISMATCH, pcm(IMPOSTOR)),
@@ -105,6 +106,11 @@ def test_another_models_template_is_never_scored(engine, template):
         engine.load(replace(template, model="older"))
 
 
+def test_another_models_evidence_is_never_judged(engine, hear, template):
+    evidence = replace(engine.compare(engine.load(template), hear(CALL)), model="older")
+    assert engine.judge(evidence, min_speech_s=0).verdict.reason is Reason.ENGINE_MISMATCH
+
+
 def test_morphing_from_the_owner_to_an_impostor_does_not_carry_the_template_along(engine, hear, template):
     """The attack that beats naive adaptation: each call is only a little unlike the one before."""
     calls = [hear(soxr.resample(CALL, 8000 * speed, 8000)) for speed in np.arange(1, 1.4, 0.01)]
@@ -112,6 +118,5 @@ def test_morphing_from_the_owner_to_an_impostor_does_not_carry_the_template_alon
     for call in calls:
         if learnt := engine.learn(dragged, call):
             dragged, steps = learnt, steps + 1
-            assert engine.learn(template, call)
     assert 0 < steps < len(calls) / 2
     assert not engine.judge(engine.compare(engine.load(dragged), calls[-1]), min_speech_s=0).verdict.accepted

@@ -64,6 +64,19 @@ def test_learning_from_one_line_helps_on_the_next(field, engine):
     assert np.mean(gains) > 0.1
 
 
+def test_a_template_that_has_learnt_lets_in_no_more_impostors(field, engine):
+    before, after = [], []
+    for template, calls in claims(field, engine):
+        learnt = template
+        for call in calls[Kind.TARGET] * 2:
+            learnt = engine.learn(learnt, call) or learnt
+        before += [score(engine, template, call) for call in calls[Kind.IMPOSTOR]]
+        after += [score(engine, learnt, call) for call in calls[Kind.IMPOSTOR]]
+    assert before != after
+    assert np.mean(np.array(after) >= engine.calibration.threshold) <= 0.001
+    assert np.percentile(after, 99) < np.percentile(before, 99) + 1
+
+
 def test_an_impostor_cannot_drag_a_template_towards_himself(quiet, engine):
     """Not even in small steps, starting from the calls that sound most like the owner."""
     for template, calls in claims(quiet, engine):

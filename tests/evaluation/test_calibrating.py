@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sayso.client import Sayso
+from sayso.client import Reason, Sayso
+from sayso.decision.calibration import Ratios
 from sayso.engines.matcher import Terms
 from sayso.evaluation.calibrating import Scored, fit
 from sayso.evaluation.folder import Folder, Kind, Trial
@@ -33,16 +34,8 @@ def population(people, seed, tries=3):
 
 
 def share_of_calls_accepted(calibration, scored):
-    def accepted(call):
-        earlier = []
-        for index in call:
-            verdict, weight = calibration.judge(scored.evidence[index], earlier, min_speech_s=0)
-            if verdict.accepted:
-                return True
-            earlier.append(weight)
-        return False
-
-    return np.mean([accepted(call) for call in scored.calls_of(Kind.IMPOSTOR)])
+    calls = ([calibration.weigh(scored.evidence[index]) for index in call] for call in scored.calls_of(Kind.IMPOSTOR))
+    return np.mean([any(verdict.accepted for verdict in calibration.play(call)) for call in calls])
 
 
 def test_the_fit_recovers_the_true_ratio_and_keeps_what_it_has_no_trials_for():
@@ -57,6 +50,12 @@ def test_the_rate_holds_for_whole_calls_by_new_people(tries):
     start = fit(population(30, seed=2), CALIBRATION, TERMS, far=0.01).calibration
     calibration = fit(population(70, seed=0, tries=tries), start, TERMS, far=0.01).calibration
     assert 0.002 < share_of_calls_accepted(calibration, population(110, seed=1)) <= 0.01
+
+
+def test_a_lax_threshold_does_not_weaken_the_phrase_check():
+    calibration = fit(population(30, seed=0), CALIBRATION, TERMS, far=0.3).calibration
+    assert calibration.threshold < -2
+    assert calibration.judge(Ratios(20, -2, 1, GOOD), min_speech_s=0).verdict.reason is Reason.WRONG_PHRASE
 
 
 def test_too_few_trials_for_the_rate_is_said():

@@ -98,6 +98,20 @@ def test_a_call_has_three_tries_and_each_sees_the_earlier_ones(store):
     assert isinstance(reserve(store, call_id="another"), Attempt)
 
 
+@pytest.mark.parametrize("fresh_start", ["unlock", "enrol again", "an hour"])
+def test_a_calls_tries_are_forgotten(store, monkeypatch, fresh_start):
+    for _ in range(3):
+        decide(store, reserve(store, call_id="call"), Reason.INCONCLUSIVE)
+    later, seen = time.time() + 3601, ["unset"]
+    {
+        "unlock": lambda: store.speakers.unlock("ann"),
+        "enrol again": lambda: enrol(store, replace=True),
+        "an hour": lambda: monkeypatch.setattr(time, "time", lambda: later),
+    }[fresh_start]()
+    decide(store, reserve(store, call_id="call"), seen=seen)
+    assert seen == []
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [

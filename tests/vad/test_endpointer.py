@@ -43,7 +43,7 @@ def test_a_phrase_ends_when_the_caller_stops_and_not_when_the_stream_closes():
 
 
 def test_a_pause_between_words_is_bridged():
-    half = int(np.abs(WORDS).argmax())  # where there is no pause already
+    half = RATE + int(np.abs(WORDS[RATE : 2 * RATE]).argmax())  # where there is no pause already
     _, ended = events([hiss(0.5), WORDS[:half], hiss(0.5), WORDS[half:], hiss(1)])
     assert ended.utterance.end - ended.utterance.start == pytest.approx(len(WORDS) + RATE / 2, abs=2 * NEAR)
 

@@ -11,7 +11,6 @@ import faust
 from sayso.agents import decision, features, scoring, topics, vad
 from sayso.agents.faust_internals import BrokerlessApp, shorten_fetch_wait
 from sayso.agents.wiring import Wiring
-from sayso.engines.catalogue import DEFAULT, warm_up
 from sayso.monitoring import metrics
 from sayso.schemas.errors import BadInputError, ServiceError
 from sayso.settings import Settings
@@ -71,7 +70,6 @@ def worker(role: str, settings: Settings) -> faust.App:
     app.on_partitions_revoked.connect(on_revoked)
     wiring = Wiring(app, settings)
     ROLES[role](wiring)
-    warm_up(wiring.engines[DEFAULT])
     return app
 
 

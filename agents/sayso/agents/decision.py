@@ -6,16 +6,17 @@ from functools import partial
 
 from sayso.agents import topics
 from sayso.agents.wiring import Wiring, log_fault
+from sayso.engines.catalogue import DEFAULT
 from sayso.schemas.errors import ServiceError
 from sayso.schemas.messages import Enrolled, Refused, Scored
 from sayso.schemas.outcomes import Answer, Reason
-from sayso.store.attempts import unstored_error
 
 log = logging.getLogger(__name__)
 
 
 def attach(wiring: Wiring) -> None:
     attempts = wiring.store.attempts
+    log.info("the threshold is %.2f", wiring.engines[DEFAULT].calibration.threshold)
 
     def settle(message: Scored | Enrolled | Refused) -> Answer:
         match message:
@@ -29,13 +30,14 @@ def attach(wiring: Wiring) -> None:
             case Refused():
                 return attempts.refuse(message)
 
-    def decide(message: Scored | Enrolled | Refused) -> Answer:
+    def decide(message: Scored | Enrolled | Refused) -> Answer | None:
+        """Only a stored answer is published. If none can be stored, the reaper gives one once the database is back."""
         for version in (message, Refused(message.attempt, message.heard_at, Reason.ERROR)):
             try:
                 return settle(version)
             except Exception as error:
                 log_fault(message, error)
-        return unstored_error(message.attempt)
+        return None
 
     async def reap() -> None:
         try:

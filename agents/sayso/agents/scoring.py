@@ -2,6 +2,7 @@
 
 from sayso.agents import topics
 from sayso.agents.wiring import Wiring, failing_closed
+from sayso.engines.catalogue import DEFAULT
 from sayso.engines.engine import Engine
 from sayso.schemas.messages import Enrolled, Features, Refused, Scored
 from sayso.schemas.outcomes import Reason
@@ -10,6 +11,7 @@ from sayso.schemas.template import Template
 
 
 def attach(wiring: Wiring) -> None:
+    wiring.engines[DEFAULT].warm_up()
     templates, settings = wiring.store.templates, wiring.settings
 
     def score(message: Features) -> Scored | Enrolled | Refused:

@@ -14,7 +14,7 @@ from sayso.monitoring import metrics
 from sayso.schemas.messages import Chunk, Refused, Utterances
 from sayso.schemas.outcomes import Reason
 from sayso.schemas.speech import Utterance
-from sayso.vad.recording import PhraseFinder
+from sayso.vad.recording import PhraseFinder, warm_up
 
 
 @dataclass
@@ -37,6 +37,7 @@ class _Listening:
 def attach(wiring: Wiring) -> None:
     acks, latency = OrderedAcks(), metrics.STAGE_LATENCY.labels("vad")
     attempts: dict[str, _Listening] = {}
+    warm_up()
 
     async def handle(chunk: Chunk, receipt: Receipt) -> None:
         key = chunk.attempt.id

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import faust
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 from faust.exceptions import ProducerSendError
 from faust.types import ChannelT
 
@@ -56,6 +57,9 @@ class Wiring:
             try:
                 await (await self.channel(topic).send(key=key.encode(), value=value, force=True))
             except (KafkaError, ProducerSendError) as error:
+                if isinstance(error.__cause__ or error, MessageSizeTooLargeError) and isinstance(message, Message):
+                    log.error("%s refuses a message of %d bytes; raise its max.message.bytes", topic.name, len(value))
+                    value = topic.codec.encode(cast(Out, Refused(message.attempt, message.heard_at, Reason.ERROR)))
                 log.warning("sending to %s failed, and will be tried again: %r", topic.name, error)
                 await asyncio.sleep(_RESEND_S)
             else:
@@ -88,12 +92,13 @@ class Wiring:
         self.app.on_partitions_revoked.connect(on_revoked)
         self.app.agent(self.channel(source), name=role)(consume)
 
-    def relay(self, role: str, source: Topic[In], sink: Topic[Out], work: Callable[[In], Out]) -> None:
+    def relay(self, role: str, source: Topic[In], sink: Topic[Out], work: Callable[[In], Out | None]) -> None:
         """An agent with no state: work off the event loop, wait for the broker to take the result, then acknowledge."""
         acks, timed = OrderedAcks(), metrics.STAGE_LATENCY.labels(role).time()(work)
 
         async def handle(message: In, receipt: Receipt) -> None:
-            await self.send(sink, message.attempt.id, await asyncio.to_thread(timed, message))
+            if (result := await asyncio.to_thread(timed, message)) is not None:
+                await self.send(sink, message.attempt.id, result)
             acks.release(receipt)
 
         self.agent(role, source, acks, handle)
@@ -105,6 +110,8 @@ def failing_closed(work: Callable[[In], Out]) -> Callable[[In | Refused], Out | 
     def guarded(message: In | Refused) -> Out | Refused:
         if isinstance(message, Refused):
             return message
+        if time.time() > message.attempt.deadline:  # under overload, live calls must not queue behind dead ones
+            return Refused(message.attempt, message.heard_at, Reason.TIMEOUT)
         try:
             return work(message)
         except Exception as error:

@@ -18,7 +18,7 @@ from sayso.audio.pcm import to_pcm
 from sayso.client.links import embedded_link, kafka_link
 from sayso.engines.catalogue import DEFAULT, check_name
 from sayso.schemas.arrays import Ints, Tensor
-from sayso.schemas.errors import BadInputError, ServiceError
+from sayso.schemas.errors import BadInputError, SaysoError, ServiceError
 from sayso.schemas.messages import MAX_TAKES, MIN_TAKES, Attempt, Chunk, Refused
 from sayso.schemas.outcomes import Answer, Decision, Enrolment, Reason
 from sayso.settings import Settings
@@ -39,6 +39,8 @@ class AsyncSayso:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
+        self._open = False
+        self._calls: set[asyncio.Task[Answer]] = set()
         self._waiting: dict[str, asyncio.Future[Answer]] = {}
 
     async def __aenter__(self) -> Self:
@@ -53,10 +55,14 @@ class AsyncSayso:
                 else embedded_link(self.settings, store, self._deliver)
             )
             self._send = await cleanup.enter_async_context(link)
-            self._cleanup = cleanup.pop_all()
+            self._cleanup, self._open = cleanup.pop_all(), True
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        """Calls in flight get their answers first."""
+        self._open = False
+        if self._calls:
+            await asyncio.wait(self._calls)
         await self._cleanup.aclose()
 
     async def enroll(
@@ -89,6 +95,15 @@ class AsyncSayso:
         return cast(Decision, await self._attempt(claim, [audio], channel))
 
     async def _attempt(self, claim: Claim, takes: Sequence[Audio], channel: int | None) -> Answer:
+        """Runs to its end even if the caller is cancelled, so that a hang-up leaves no try reserved."""
+        if not self._open:
+            raise SaysoError("this client is closed, or was never opened with `async with`")
+        call = asyncio.create_task(self._run(claim, takes, channel))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        return await asyncio.shield(call)
+
+    async def _run(self, claim: Claim, takes: Sequence[Audio], channel: int | None) -> Answer:
         def prepare() -> tuple[list[Ints], Attempt | Answer]:
             recordings = [_samples(take, channel) for take in takes]  # first, so that bad audio reserves nothing
             return recordings, self._attempts.reserve(claim, DEFAULT, self.settings.timeout_s)

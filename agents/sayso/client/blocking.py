@@ -20,9 +20,11 @@ def _blocking(
 ) -> Callable[Concatenate["Sayso", P], T]:
     @wraps(method)
     def call(self: "Sayso", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if not self._thread.is_alive():
-            raise SaysoError("this client is closed")
-        return asyncio.run_coroutine_threadsafe(method(self._client, *args, **kwargs), self._loop).result()
+        with self._gate:
+            if self._closed:
+                raise SaysoError("this client is closed")
+            answer = asyncio.run_coroutine_threadsafe(method(self._client, *args, **kwargs), self._loop)
+        return answer.result()
 
     return call
 
@@ -35,6 +37,7 @@ class Sayso:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._client, self._closing = AsyncSayso(settings), asyncio.Event()
+        self._gate, self._closed = threading.Lock(), False
         started: Future[asyncio.AbstractEventLoop] = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve(started)), name="sayso", daemon=True)
         self._thread.start()
@@ -42,9 +45,12 @@ class Sayso:
         self.speakers = self._client.speakers
 
     def close(self) -> None:
-        if self._thread.is_alive():
-            self._loop.call_soon_threadsafe(self._closing.set)
-            self._thread.join()
+        """Calls in flight get their answers first."""
+        with self._gate:
+            if not self._closed:
+                self._closed = True
+                self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
 
     def __enter__(self) -> Self:
         return self

@@ -10,7 +10,6 @@ from faust.types import StreamT
 
 from sayso.agents import apps, topics
 from sayso.agents.topics import Topic
-from sayso.engines.catalogue import DEFAULT, warm_up
 from sayso.schemas.errors import UndecodableError
 from sayso.schemas.outcomes import Answer
 from sayso.settings import Settings
@@ -26,7 +25,6 @@ class Send(Protocol):
 @asynccontextmanager
 async def embedded_link(settings: Settings, store: Store, deliver: Callable[[Answer], None]) -> AsyncIterator[Send]:
     wiring = apps.embedded(settings, store)
-    await asyncio.to_thread(warm_up, wiring.engines[DEFAULT])
 
     async def answers(stream: StreamT[bytes]) -> None:
         async for value in stream:

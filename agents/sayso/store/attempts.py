@@ -21,6 +21,7 @@ from sayso.store.tables import attempts, speakers
 _ANSWER: msgspec.json.Decoder[Answer] = msgspec.json.Decoder(Answer)
 _OPEN = attempts.c.deadline.is_not(None)
 _STATE = sa.select(*speakers.c["opted_out", "engine", "revision", "failures", "failed_at"])
+_LONGEST_CALL_S = 3600  # a switch may use a call's id again
 _REAPER_GRACE_S = 2  # the attempt's own client settles it at the deadline, if it is alive
 Row = sa.Row[*tuple[Any, ...]]
 
@@ -106,11 +107,18 @@ class Attempts:
         """Remove a speaker's row and refuse the attempts in flight, so that none is judged by the old template."""
         for row in connection.execute(attempts.select().where(_OPEN, attempts.c.speaker == speaker)).all():
             metrics.count(_close(connection, _refusal(row, enrolling if row.enrolling else verifying)))
+        self.forget_tries(connection, speaker)
         old = connection.execute(
             speakers.delete().where(speakers.c.id == speaker).returning(speakers.c.revision)
         ).first()
         self._cache.drop(old.revision if old else None)
         return old is not None
+
+    def forget_tries(self, connection: sa.Connection, speaker: str) -> None:
+        """Calls in progress start afresh. The answers stay on record."""
+        connection.execute(
+            attempts.update().where(attempts.c.speaker == speaker, attempts.c.counted).values(counted=False)
+        )
 
     def reap(self) -> list[Answer]:
         """Settle as `timeout` what a dead client or worker left open."""
@@ -137,11 +145,6 @@ class Attempts:
             answer = (_time_out if time.time() > row.deadline else apply)(connection, row)
         metrics.count(answer, heard_at)
         return answer
-
-
-def unstored_error(attempt: Attempt) -> Answer:
-    """The answer when the database itself has failed."""
-    return _refusal(attempt, Reason.ERROR)
 
 
 def _obstacle(
@@ -171,7 +174,8 @@ def _obstacle(
 
 
 def _same_call(attempt: Attempt | Row) -> sa.ColumnElement[bool]:
-    return (attempts.c.speaker == attempt.speaker) & (attempts.c.call_id == attempt.call_id)
+    recent = attempts.c.opened_at > time.time() - _LONGEST_CALL_S
+    return (attempts.c.speaker == attempt.speaker) & (attempts.c.call_id == attempt.call_id) & recent
 
 
 def _close(connection: sa.Connection, answer: Answer, **columns: object) -> Answer:

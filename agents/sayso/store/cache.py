@@ -48,6 +48,7 @@ class TemplateCache:
 
     def drop(self, revision: str | None) -> None:
         if revision:
+            self._resting_until = 0  # an erasure is worth a wait
             self._ask(lambda redis: redis.delete(self._prefix + revision))
 
     def close(self) -> None:

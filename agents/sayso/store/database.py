@@ -14,6 +14,11 @@ from sayso.settings import Settings
 from sayso.store import tables
 
 _WAIT_S = 5
+# The limits stop one frozen process, holding one speaker's lock, from stalling everybody's calls.
+_LOCK = sa.text(
+    "SELECT set_config('idle_in_transaction_session_timeout', '8s', true), set_config('lock_timeout', '10s', true),"
+    " pg_advisory_xact_lock(:key)"
+)
 
 
 class Database:
@@ -39,8 +44,8 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
+        except (DBAPIError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise ServiceError(f"cannot use the database at {self._engine.url}: {cause}") from error
 
     @contextmanager
@@ -50,7 +55,7 @@ class Database:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(subject.encode()))))
+                connection.execute(_LOCK, {"key": zlib.crc32(subject.encode())})
             yield connection
             connection.commit()
 

@@ -67,6 +67,7 @@ class Speakers:
         """Forget the failed tries. False if the speaker is unknown."""
         speaker = checked_id(speaker)
         with self._database.write(speaker) as connection:
+            self._attempts.forget_tries(connection, speaker)
             cleared = speakers.update().where(speakers.c.id == speaker).values(failures=0, failed_at=None)
             return connection.execute(cleared).rowcount > 0
 

@@ -1,15 +1,17 @@
 """From measures to a log-likelihood ratio, and from that to a verdict."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from sayso.audio.clock import to_seconds
 from sayso.decision.gates import quality_fault
+from sayso.decision.lockout import is_failure
 from sayso.decision.tries import MAX_TRIES, Judgement, accumulate
 from sayso.schemas.outcomes import Outcome, Reason, Verdict
-from sayso.schemas.speech import Evidence
+from sayso.schemas.speech import Evidence, Quality
 
 Linear = dict[str, float]
 """A weight for each term. A term is a measure's name, several joined by `*`, or `1`."""
@@ -19,21 +21,24 @@ def term_value(term: str, measures: Mapping[str, float]) -> float:
     return 1.0 if term == "1" else math.prod(measures[name] for name in term.split("*"))
 
 
-def weigh(model: Linear, measures: Mapping[str, float]) -> float:
-    return sum(weight * term_value(term, measures) for term, weight in model.items())
+class Ratios(NamedTuple):
+    """One try's log-likelihood ratios.
 
+    `voice` sets the claimed speaker against an impostor and `phrase` the passphrase against another. `blame` is
+    positive where a failure is more like another phrase than another person.
+    """
 
-def against_either(voice: float, phrase: float) -> float:
-    """The ratio against "another person, or another phrase": a soft minimum of the two."""
-    return min(voice, phrase) - math.log1p(math.exp(-abs(voice - phrase)))
+    voice: float
+    phrase: float
+    blame: float
+    quality: Quality
 
 
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     """Fitted for one `model`. `threshold` admits the share `far` of impostors' calls, of up to three tries each.
 
-    `voice` sets targets against impostors, `phrase` sets them against other phrases, and `blame` is positive where
-    a failure is more like another phrase than another person. `correlation` and `spread` describe the voice ratios
-    of one call's tries. `guest` names the user's own network, if one is fused in.
+    `phrase_odds` is the log of how much rarer another phrase is taken to be than another person. `correlation` and
+    `spread` describe the voice ratios of one call's tries. `guest` names the user's own network, if one is fused in.
     """
 
     version: int = 1
@@ -44,36 +49,50 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     voice: Linear
     phrase: Linear
     blame: Linear
+    phrase_odds: float
     correlation: float
     spread: float
 
-    def judge(self, evidence: Evidence, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
-        """`earlier` holds the weights of this call's failed tries. The phrase must be right in this try."""
-        if evidence.model != self.model:
-            return Judgement(Verdict.refusal(Reason.ENGINE_MISMATCH), None)
-        voice, phrase = weigh(self.voice, evidence.measures), weigh(self.phrase, evidence.measures)
-        # A wrong phrase was aligned on unlike sounds, so it says nothing about the voice.
-        score = against_either(
-            accumulate([*(weight for weight in earlier if weight is not None), voice], self.correlation), phrase
+    def weigh(self, evidence: Evidence) -> Ratios:
+        voice, phrase, blame = (
+            sum(weight * term_value(term, evidence.measures) for term, weight in part.items())
+            for part in (self.voice, self.phrase, self.blame)
         )
-        if not math.isfinite(voice + phrase + score):
-            return Judgement(Verdict.refusal(Reason.ERROR), None)
+        return Ratios(voice, phrase, blame, evidence.quality)
 
-        reason = quality_fault(evidence.quality, min_speech_s)
+    def judge(self, ratios: Ratios, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
+        """`earlier` holds the weights of this call's failed tries. The phrase must be right in this try."""
+        voice = accumulate([weight for weight in (*earlier, ratios.voice) if weight is not None], self.correlation)
+        phrase = ratios.phrase + self.phrase_odds
+        if not math.isfinite(voice + phrase):
+            return Judgement(Verdict.refusal(Reason.ERROR), None)
+        # The ratio against "another person, or another phrase" is a soft minimum of the two.
+        score = min(voice, phrase) - math.log1p(math.exp(-abs(voice - phrase)))
+
+        reason = quality_fault(ratios.quality, min_speech_s)
         if reason is None and score < self.threshold:
-            if self.blames_phrase(evidence):
+            if ratios.phrase < 0 < ratios.blame:
                 reason = Reason.WRONG_PHRASE
+            elif voice < 0 or len(earlier) + 1 >= MAX_TRIES:
+                reason = Reason.VOICE_MISMATCH
             else:
-                reason = Reason.VOICE_MISMATCH if score < 0 or len(earlier) + 1 >= MAX_TRIES else Reason.INCONCLUSIVE
+                reason = Reason.INCONCLUSIVE
         verdict = Verdict(
             outcome=reason.outcome if reason else Outcome.ACCEPT,
             reason=reason,
             score=score,
             threshold=self.threshold,
-            speech_start_s=to_seconds(evidence.quality.start),
-            speech_end_s=to_seconds(evidence.quality.end),
+            speech_start_s=to_seconds(ratios.quality.start),
+            speech_end_s=to_seconds(ratios.quality.end),
         )
-        return Judgement(verdict, None if reason is Reason.WRONG_PHRASE else voice)
+        # A wrong phrase was aligned on unlike sounds, so it says nothing about the voice.
+        return Judgement(verdict, None if reason is Reason.WRONG_PHRASE else ratios.voice)
 
-    def blames_phrase(self, evidence: Evidence) -> bool:
-        return weigh(self.phrase, evidence.measures) < self.threshold and weigh(self.blame, evidence.measures) > 0
+    def play(self, tries: Iterable[Ratios]) -> Iterator[Verdict]:
+        """The verdicts on one call's tries in turn, as the decision agent would give them, with no minimum length."""
+        earlier: list[float | None] = []
+        for ratios in tries:
+            verdict, weight = self.judge(ratios, earlier, min_speech_s=0)
+            yield verdict
+            if is_failure(verdict):
+                earlier.append(weight)

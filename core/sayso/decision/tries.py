@@ -18,7 +18,7 @@ class Judgement(NamedTuple):
 def accumulate(weights: Sequence[float], correlation: float) -> float:
     """The log-likelihood ratio of several tries. They share a line and a day, so n of them count as fewer than n.
 
-    A weight that repeats exactly comes from the same audio sent again, which adds nothing.
+    A weight that repeats exactly comes from the very same samples, as in a retried request, and adds nothing.
     """
     distinct = set(weights)
     return sum(distinct) / (1 + (len(distinct) - 1) * correlation)

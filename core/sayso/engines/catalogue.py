@@ -3,17 +3,12 @@
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
-from sayso.audio.clock import RATE
 from sayso.decision.calibration import Calibration
 from sayso.engines.default import DefaultMatcher
 from sayso.engines.engine import Engine
 from sayso.features.guest import GuestNetwork
-from sayso.schemas.arrays import Tensor
 from sayso.schemas.errors import BadInputError
-from sayso.schemas.speech import Speech, Utterance
-from sayso.vad.recording import find_phrase
 from sayso.weights import FOLDER
 
 DEFAULT = DefaultMatcher.name
@@ -77,12 +72,3 @@ def calibration_path(home: Path, name: str) -> Path:
 
 def networks_folder(home: Path) -> Path:
     return home / "networks"
-
-
-def warm_up(engine: Engine) -> None:
-    """Load the models and compile the kernels now, so that no caller waits for it."""
-    noise = np.random.default_rng(0).integers(-999, 999, RATE, np.int16)
-    find_phrase(noise)
-    speech = engine.describe(Utterance(0, Tensor.of(noise, "<i2"), ((0, RATE),)))
-    if isinstance(speech, Speech):
-        engine.compare(engine.load(engine.template([speech, speech])), speech)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sayso.audio.clock import RATE
 from sayso.decision.calibration import Calibration
 from sayso.decision.gates import quality_fault
 from sayso.decision.tries import Judgement
 from sayso.engines.matcher import Arrays, Matcher
 from sayso.features.quality import measure
 from sayso.schemas.arrays import Tensor
-from sayso.schemas.outcomes import Reason, TakeProblem
+from sayso.schemas.outcomes import Reason, TakeProblem, Verdict
 from sayso.schemas.speech import Evidence, Speech, Utterance
 from sayso.schemas.template import Template
 from sayso.scoring.copies import copies
@@ -79,7 +80,9 @@ class Engine:
 
     def judge(self, evidence: Evidence, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
         """The decision stage."""
-        return self.calibration.judge(evidence, earlier, min_speech_s=min_speech_s)
+        if evidence.model != self.calibration.model:
+            return Judgement(Verdict.refusal(Reason.ENGINE_MISMATCH), None)
+        return self.calibration.judge(self.calibration.weigh(evidence), earlier, min_speech_s=min_speech_s)
 
     def learn(self, template: Template, speech: Speech) -> Template | None:
         """The template after learning from a call, if the original enrolment alone accepts it with room to spare.
@@ -91,6 +94,12 @@ class Engine:
             return None
         changed = self.matcher.learn(_arrays(template.arrays), _arrays(speech.arrays))
         return Template(self.name, self.model, template.arrays | changed)
+
+    def warm_up(self) -> None:
+        """Load the models and compile the kernels now, so that no caller waits for it."""
+        noise = Tensor.of(np.random.default_rng(0).integers(-999, 999, RATE // 2), "<i2")
+        speech = self._speech(Utterance(0, noise, ((0, RATE // 2),)), enrolling=False)
+        self.compare(self.load(self.template([speech])), speech)
 
     def _speech(self, phrase: Utterance, enrolling: bool) -> Speech:
         arrays = {name: Tensor.of(array) for name, array in self.matcher.features(phrase).items()}
@@ -109,7 +118,7 @@ class Engine:
         while (among := scores[np.ix_(left, left)]).min() < _ODD_TAKE_SCORE:
             worst = left.pop(int(among.sum(1).argmin()))
             opposite = left[int(scores[worst, left].argmin())]
-            blamed = self.calibration.blames_phrase(evidence[worst][opposite])
+            blamed = self.calibration.weigh(evidence[worst][opposite]).blame > 0
             odd[worst] = Reason.WRONG_PHRASE if blamed else Reason.VOICE_MISMATCH
         return odd
 

@@ -9,19 +9,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from scipy.stats import binom
 
-from sayso.decision.calibration import Calibration, Linear, against_either, term_value, weigh
-from sayso.decision.tries import MAX_TRIES, accumulate
+from sayso.decision.calibration import Calibration, Linear, Ratios, term_value
+from sayso.decision.gates import quality_fault
+from sayso.decision.tries import MAX_TRIES
 from sayso.engines.matcher import Terms
 from sayso.evaluation.folder import Kind, Trial
-from sayso.evaluation.scoring import Results
+from sayso.evaluation.scoring import Results, scores_of
 from sayso.schemas.arrays import Floats, Mask
 from sayso.schemas.errors import BadInputError
+from sayso.schemas.outcomes import Reason
 from sayso.schemas.speech import Evidence
 
 _CONFIDENCE = 0.95
@@ -29,12 +31,13 @@ _FOLDS = 5
 _FEWEST_PEOPLE = 10
 _FEWEST_TRIALS = 50  # of a kind, to fit a part of the fusion on it
 _PULL = 0.3  # towards the starting weights, in trials
+_PHRASE_NEEDED = -1.0  # the phrase's ratio below which no voice is accepted
 _OTHER_PHRASES = (Kind.WRONG_PHRASE, Kind.NEAR_PHRASE)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """The trials in which something was compared. `calls` groups their indices into calls of up to three tries."""
+    """The trials whose audio was good enough to decide on. `calls` groups their indices into calls of up to three tries."""
 
     trials: list[Trial]
     evidence: list[Evidence]
@@ -48,7 +51,9 @@ class Scored:
             for trial, found in zip(results.folder.trials, results.evidence, strict=True):
                 if trial.kind is None:
                     raise BadInputError(f"{results.folder.path / 'trials.csv'} needs a kind column to calibrate on")
-                if isinstance(found, Evidence) and trial.source != without_source:
+                if isinstance(found, Reason) or quality_fault(found.quality, min_speech_s=0):
+                    continue
+                if trial.source != without_source:
                     tries[results.folder.path, trial.speaker, trial.call, trial.kind].append(len(trials))
                     trials.append(trial)
                     evidence.append(found)
@@ -75,22 +80,24 @@ def fit(scored: Scored, start: Calibration, terms: Terms, far: float, margin: fl
     allowed = _false_accepts_allowed(scored, far)
     fusion, groups = _Fusion(scored, start, terms), _groups(scored.trials)
     held_out = {str(group): fusion.fit(groups != group) for group in np.unique(groups)}
-    parts = [(held_out[group], found.measures) for group, found in zip(groups, scored.evidence, strict=True)]
-    voices = np.array([weigh(model.voice, measures) for model, measures in parts])
-    phrases = np.array([weigh(model.phrase, measures) for model, measures in parts])
+    ratios = [held_out[group].weigh(found) for group, found in zip(groups, scored.evidence, strict=True)]
 
-    correlation, spread = _between_tries(scored, voices) or (start.correlation, start.spread)
-    best = {
-        kind: _best_scores(scored.calls_of(kind), voices, phrases, correlation, spread)
-        for kind in (Kind.TARGET, Kind.IMPOSTOR)
+    # Trials that look like tries may be separate calls, which are less alike; so the correlation never falls.
+    correlation, spread = _between_tries(scored, np.array([one.voice for one in ratios])) or (0, start.spread)
+    final = replace(fusion.fit(np.ones(len(groups), bool)), far=far, spread=spread)
+    final = replace(final, correlation=max(correlation, start.correlation))
+    calls = {kind: _three_tries(scored.calls_of(kind), ratios, spread) for kind in Kind if scored.where(kind).any()}
+
+    # The threshold rests on the voice alone. The phrase's odds then follow it, so a lax one never weakens that check.
+    voice_only = replace(final, threshold=math.inf, phrase_odds=1e9)
+    reached = sorted(_highest_score(voice_only, call) for call in calls[Kind.IMPOSTOR])
+    threshold = math.nextafter(reached[-1 - allowed], math.inf) + margin
+    final = replace(final, threshold=threshold, phrase_odds=threshold - _PHRASE_NEEDED)
+    accepted = {
+        kind: (sum(any(verdict.accepted for verdict in final.play(call)) for call in made), len(made))
+        for kind, made in calls.items()
     }
-    threshold = math.nextafter(float(np.sort(best[Kind.IMPOSTOR])[-1 - allowed]), math.inf) + margin
-
-    accepted = {kind: (int((scores >= threshold).sum()), len(scores)) for kind, scores in best.items()}
-    final = fusion.fit(np.ones(len(groups), bool))
-    return Fit(
-        msgspec.structs.replace(final, far=far, threshold=threshold, correlation=correlation, spread=spread), accepted
-    )
+    return Fit(final, accepted)
 
 
 def _false_accepts_allowed(scored: Scored, far: float) -> int:
@@ -144,7 +151,7 @@ class _Fusion:
             for part, (above, below) in self._sides.items()
             if min((above & used).sum(), (below & used).sum()) >= _FEWEST_TRIALS
         }
-        return msgspec.structs.replace(self._start, **parts)
+        return replace(self._start, **parts)
 
     def _regress(self, part: str, above: Mask, below: Mask) -> Linear:
         """Logistic regression with both sides weighted equally, so that the result is a log-likelihood ratio.
@@ -181,16 +188,16 @@ def _between_tries(scored: Scored, voices: Floats) -> tuple[float, float] | None
     return float(np.clip(correlation, 0, 1)), float(np.diff(pairs[1]).std() / math.sqrt(2))
 
 
-def _best_scores(calls: list[list[int]], voices: Floats, phrases: Floats, correlation: float, spread: float) -> Floats:
-    """The highest score that each call reaches. Tries that it did not use are drawn at random round its last."""
-    rng, best = np.random.default_rng(0), []
+def _three_tries(calls: list[list[int]], ratios: list[Ratios], spread: float) -> list[list[Ratios]]:
+    """Tries that a call did not use are drawn at random round its last."""
+    rng, played = np.random.default_rng(0), []
     for call in calls:
-        missing = MAX_TRIES - len(call)
-        weights = [*voices[call], *(voices[call[-1]] + rng.normal(0, spread * math.sqrt(2), missing))]
-        best.append(
-            max(
-                against_either(accumulate(weights[: number + 1], correlation), phrases[index])
-                for number, index in enumerate(call + call[-1:] * missing)
-            )
-        )
-    return np.array(best)
+        last, changes = ratios[call[-1]], rng.normal(0, spread * math.sqrt(2), MAX_TRIES - len(call))
+        played.append([ratios[index] for index in call] + [last._replace(voice=last.voice + c) for c in changes])
+    return played
+
+
+def _highest_score(calibration: Calibration, call: list[Ratios]) -> float:
+    """Whether or not the call flow gives a call id, and so whether or not the tries add up."""
+    verdicts = [verdict for tries in (call, *([one] for one in call[1:])) for verdict in calibration.play(tries)]
+    return float(scores_of(verdicts).max())

@@ -59,5 +59,5 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, value: float, resampled: Sequence[float]) -> "Estimate":
-        low, high = np.percentile(resampled or [value], [2.5, 97.5])
+        low, high = np.percentile(resampled or [value], [2.5, 97.5], method="nearest")
         return cls(value, float(low), float(high))

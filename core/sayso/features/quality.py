@@ -1,5 +1,7 @@
 """How usable an utterance is, and which of its frames hold speech."""
 
+import math
+
 import numpy as np
 
 from sayso.audio.clock import to_samples, to_seconds
@@ -27,16 +29,28 @@ def spoken_log_mel(utterance: Utterance) -> Floats:
 
 def measure(utterance: Utterance) -> Quality:
     samples = utterance.pcm.array.astype(np.float32)
-    samples -= samples.mean()
+    samples -= samples.sum() / len(samples)
     blocks = samples[: len(samples) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
     power = np.sort(np.vecdot(blocks, blocks) / _BLOCK + 1)
-    # The margins and pauses are the quietest blocks. The lowest tenth is passed over: it may be lost packets.
-    noise, speech = power[len(power) // 8], power[-max(1, utterance.spoken // _BLOCK) :].mean()
-    flat = np.count_nonzero(samples > 0.93 * samples.max()) + np.count_nonzero(samples < 0.93 * samples.min())
+    # The margins and pauses are the quietest blocks. The lowest eighth is passed over: it may be lost packets.
+    noise, speech = power[len(power) // 8], power[-max(1, utterance.spoken // _BLOCK) :]
     return Quality(
         start=utterance.start,
         end=utterance.end,
         spoken_s=to_seconds(utterance.spoken),
-        snr_db=float(10 * np.log10(speech / noise)),
-        clipped_share=int(flat) / utterance.spoken,
+        snr_db=10 * math.log10(speech.sum() / len(speech) / noise),
+        clipped_share=max(_count_at_peak(blocks) / utterance.spoken, _share_on_plateau(speech)),
     )
+
+
+def _count_at_peak(blocks: Floats) -> int:
+    """Samples at the peak level, which is taken from the fourth highest block so that a click cannot hide it."""
+    heights = np.abs(blocks)
+    peaks = np.sort(heights.max(1))
+    return int(np.count_nonzero(heights > 0.93 * peaks[-min(4, len(peaks))]))
+
+
+def _share_on_plateau(power: Floats) -> float:
+    """A codec rounds off flat tops, but leaves most of a clipped phrase within 2 dB of one level. Speech never is."""
+    share = int(np.count_nonzero(power > 0.63 * power[len(power) * 19 // 20])) / len(power)
+    return share if share > 0.5 and len(power) * _BLOCK >= to_samples(1) else 0

@@ -15,7 +15,9 @@ MARGIN = 1.0  # for a population that is unlike every source here
 
 
 def _blank(model: str) -> Calibration:
-    return Calibration(model=model, far=FAR, threshold=0, voice={}, phrase={}, blame={}, correlation=1, spread=0)
+    return Calibration(
+        model=model, far=FAR, threshold=0, voice={}, phrase={}, blame={}, phrase_odds=0, correlation=0, spread=0
+    )
 
 
 def score(folders: Sequence[Path]) -> list[Results]:

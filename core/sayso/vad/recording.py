@@ -55,3 +55,8 @@ def find_phrase(pcm: Ints) -> Utterance | Reason:
     finder = PhraseFinder()
     finder.feed(pcm)
     return finder.finish()
+
+
+def warm_up() -> None:
+    """Load the weights and compile the kernels now, so that no caller waits for it."""
+    find_phrase(np.zeros(to_samples(0.1), np.int16))
