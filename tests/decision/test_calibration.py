@@ -18,7 +18,6 @@ CALIBRATION = Calibration(
     voice={"v": 1},
     phrase={"p": 1},
     blame={"b": 1},
-    phrase_odds=4,
     correlation=0.5,
     spread=1,
 )
@@ -57,7 +56,7 @@ def test_each_case_has_its_reason(case, reason):
 def test_only_finite_evidence_of_both_voice_and_phrase_is_accepted(voice, phrase):
     if judge(voice, phrase).verdict.accepted:
         assert 4 <= voice < math.inf
-        assert -1e-9 <= phrase < math.inf
+        assert 1 <= phrase < math.inf
 
 
 def test_a_wrong_phrase_leaves_no_weight_for_later_tries():

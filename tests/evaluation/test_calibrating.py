@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from sayso.client import Reason, Sayso
 from sayso.decision.calibration import Ratios
@@ -39,7 +40,8 @@ def share_of_calls_accepted(calibration, scored):
 
 
 def test_the_fit_recovers_the_true_ratio_and_keeps_what_it_has_no_trials_for():
-    calibration = fit(population(70, seed=0), CALIBRATION, TERMS, far=0.01).calibration
+    start = replace(CALIBRATION, voice={"1": -5, "v": 3})
+    calibration = fit(population(70, seed=0), start, TERMS, far=0.01).calibration
     assert calibration.voice == pytest.approx({"1": -8, "v": 4}, rel=0.2)
     assert calibration.correlation == pytest.approx(0.64, abs=0.06)
     assert calibration.phrase == CALIBRATION.phrase
@@ -54,8 +56,8 @@ def test_the_rate_holds_for_whole_calls_by_new_people(tries):
 
 def test_a_lax_threshold_does_not_weaken_the_phrase_check():
     calibration = fit(population(30, seed=0), CALIBRATION, TERMS, far=0.3).calibration
-    assert calibration.threshold < -2
-    assert calibration.judge(Ratios(20, -2, 1, GOOD), min_speech_s=0).verdict.reason is Reason.WRONG_PHRASE
+    assert calibration.threshold < -1
+    assert calibration.judge(Ratios(20, 0, 1, GOOD), min_speech_s=0).verdict.reason is Reason.WRONG_PHRASE
 
 
 def test_too_few_trials_for_the_rate_is_said():

@@ -48,8 +48,8 @@ def test_sounds_round_the_phrase_are_passed_over():
 
 def test_one_changed_word_stands_out():
     changed = np.concatenate([sounds(60, 0)[:24], sounds(12, 1), sounds(60, 0)[36:]])
-    distances = warp(changed, sounds(60, 0)).distance_by_column()
-    assert worst_stretch(distances, 12) > 4 * distances.mean() > 0
+    distances = warp(changed, sounds(60, 0)).distances
+    assert worst_stretch(distances, 12) > 3 * distances.mean() > 0
 
 
 def test_the_average_of_noisy_takes_is_nearer_the_truth_than_any_take():

@@ -17,6 +17,18 @@ Linear = dict[str, float]
 """A weight for each term. A term is a measure's name, several joined by `*`, or `1`."""
 
 
+_PHRASE_NEEDED = 1.0  # however lax the threshold
+
+
+def _ceiling(phrase: float) -> float:
+    """The most that a try can score, given its phrase's ratio.
+
+    A clearly right phrase soon lets the voice decide. Below that the ceiling falls slowly, since customers also
+    mangle a word now and then, and that is still better evidence than an impostor's voice.
+    """
+    return max(2.3 + 0.4 * phrase, 4 * phrase - 2)
+
+
 def term_value(term: str, measures: Mapping[str, float]) -> float:
     return 1.0 if term == "1" else math.prod(measures[name] for name in term.split("*"))
 
@@ -37,8 +49,8 @@ class Ratios(NamedTuple):
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     """Fitted for one `model`. `threshold` admits the share `far` of impostors' calls, of up to three tries each.
 
-    `phrase_odds` is the log of how much rarer another phrase is taken to be than another person. `correlation` and
-    `spread` describe the voice ratios of one call's tries. `guest` names the user's own network, if one is fused in.
+    `correlation` and `spread` describe the voice ratios of one call's tries. `guest` names the user's own network,
+    if one is fused in.
     """
 
     version: int = 1
@@ -49,7 +61,6 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     voice: Linear
     phrase: Linear
     blame: Linear
-    phrase_odds: float
     correlation: float
     spread: float
 
@@ -63,15 +74,14 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     def judge(self, ratios: Ratios, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
         """`earlier` holds the weights of this call's failed tries. The phrase must be right in this try."""
         voice = accumulate([weight for weight in (*earlier, ratios.voice) if weight is not None], self.correlation)
-        phrase = ratios.phrase + self.phrase_odds
+        phrase = _ceiling(ratios.phrase)
         if not math.isfinite(voice + phrase):
             return Judgement(Verdict.refusal(Reason.ERROR), None)
-        # The ratio against "another person, or another phrase" is a soft minimum of the two.
-        score = min(voice, phrase) - math.log1p(math.exp(-abs(voice - phrase)))
+        score = min(voice, phrase) - math.log1p(math.exp(-abs(voice - phrase)))  # a soft minimum
 
         reason = quality_fault(ratios.quality, min_speech_s)
-        if reason is None and score < self.threshold:
-            if ratios.phrase < 0 < ratios.blame:
+        if reason is None and (score < self.threshold or ratios.phrase < _PHRASE_NEEDED):
+            if ratios.phrase < _PHRASE_NEEDED and ratios.blame > 0:
                 reason = Reason.WRONG_PHRASE
             elif voice < 0 or len(earlier) + 1 >= MAX_TRIES:
                 reason = Reason.VOICE_MISMATCH

@@ -1,7 +1,8 @@
 """The default engine: DTW and an HMM over learned frames and MFCCs, fused with a speaker embedding."""
 
 import hashlib
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import ClassVar
@@ -16,6 +17,7 @@ from sayso.features.planes import planes
 from sayso.features.quality import spoken_log_mel
 from sayso.schemas.arrays import Floats, Tensor
 from sayso.schemas.speech import Utterance
+from sayso.scoring.damping import Damping
 from sayso.scoring.gmm import Mixture
 from sayso.scoring.hmm import PhraseHmm
 from sayso.scoring.timeline import Warp, average_takes, warp, weighted_cosine, worst_stretch
@@ -23,9 +25,11 @@ from sayso.weights import FOLDER
 
 _LAYOUT = b"1"  # change it with the front end or the template's arrays; a change of weights is seen by itself
 _WEIGHTS = ("voice.onnx", "sound.onnx", "background.npz")
-_POOL = 2  # timeline frames to each stored voice frame
+_MOST_VOICE_FRAMES = 76  # keeps a template under 64 KB
+_CALIBRATED = (8, 90)  # timeline frames; a phrase outside these earns no more trust than has been measured
+_WORD_STEPS = 16
 _FRAMES_PER_STATE = 5
-_MOST_STATES = 20
+_MOST_STATES = 16
 _LEARNT_SHARE = 0.6  # the most that later calls can weigh against the enrolment's 1
 _LEARNING_RATE = 0.4
 
@@ -40,9 +44,14 @@ def _background() -> Mixture:
 class Reference:
     timeline: Floats
     voice: Floats
+    damping: Damping
     embeddings: dict[str, Floats]
     hmm: PhraseHmm
     agreement: dict[str, float]
+
+    def lay(self, path: Warp, call: Arrays) -> Floats:
+        """A call's voice frames, in the form of the template's."""
+        return self.damping.apply(path.gather(call["voice"], _pool(self.timeline)))
 
 
 @dataclass(frozen=True)
@@ -57,9 +66,11 @@ class DefaultMatcher:
 
     @property
     def terms(self) -> Terms:
-        voice = ("1", "like_sounds", "hmm_voice", "distance", "snr", "length", "voice_agreement", *self._embeddings)
-        phrase = ("1", "distance", "worst_word", "worst_syllable", "snr", "length", "sound_agreement")
-        return Terms(voice, phrase, (*phrase, "embedding"))
+        both = ("1", "length", "sound_agreement")
+        phrase = (*both, "worst_word", "usual_distance")
+        # The embedding adds most where there are too few frames to compare one by one.
+        voice = (*both, "like_sounds", "like_sounds*length", "hmm_voice", "embedding*brevity", "voice_agreement")
+        return Terms((*voice, "guest") if self.guest else voice, phrase, (*phrase, "embedding"))
 
     @property
     def _embeddings(self) -> tuple[str, ...]:
@@ -68,12 +79,12 @@ class DefaultMatcher:
     def features(self, utterance: Utterance) -> Arrays:
         log_mel = spoken_log_mel(utterance)
         inputs = planes(log_mel)
-        pooled, voice = run_frames(open_session(FOLDER / "voice.onnx"), inputs)
-        (sounds,) = run_frames(open_session(FOLDER / "sound.onnx"), inputs)
+        voice = run_frames(open_session(FOLDER / "voice.onnx"), inputs)
+        sounds = run_frames(open_session(FOLDER / "sound.onnx"), inputs)
         arrays = {
             "sounds": unit_length(sounds),
             "voice": voice,
-            "embedding": unit_length(pooled.sum(0)),
+            "embedding": unit_length(voice.sum(0)),
             "cepstra": hmm_frames(log_mel),
         }
         if self.guest:
@@ -85,7 +96,8 @@ class DefaultMatcher:
     def enrol(self, takes: Sequence[Arrays]) -> dict[str, Tensor]:
         timeline, warps = average_takes([take["sounds"] for take in takes])
         pairs = list(zip(warps, takes, strict=True))
-        voices = np.array([path.gather(take["voice"], _POOL) for path, take in pairs])
+        voices = np.array([path.gather(take["voice"], _pool(timeline)) for path, take in pairs])
+        damping = Damping.fit(np.concatenate(voices))
         states = int(np.clip(len(timeline) // _FRAMES_PER_STATE, 2, _MOST_STATES))
         hmm = PhraseHmm.adapt(_background(), [_matched_cepstra(path, take) for path, take in pairs], states)
         # Between pairs of takes, so that the figures mean the same however many there are.
@@ -96,7 +108,9 @@ class DefaultMatcher:
         ]
         return {
             "timeline": _directions(timeline),
-            "voice": _directions(voices.mean(0)),
+            "voice": _directions(damping.apply(voices.mean(0))),
+            "axes": _directions(damping.axes),
+            "cuts": Tensor.of(damping.cuts),
             "components": Tensor.of(hmm.components, "<i2"),
             "log_weights": Tensor.of(hmm.emissions.log_weights),
             "means": Tensor.of(hmm.emissions.means, "<f2"),
@@ -112,6 +126,7 @@ class DefaultMatcher:
         return Reference(
             timeline=unit_length(stored["timeline"].astype(np.float32)),
             voice=voice,
+            damping=Damping(unit_length(stored["axes"].astype(np.float32)), stored["cuts"]),
             embeddings={name: stored[name] for name in self._embeddings},
             hmm=PhraseHmm.of(_background(), stored["components"], stored["log_weights"], means),
             agreement=dict(zip(("sound_agreement", "voice_agreement"), stored["agreement"].tolist(), strict=True)),
@@ -119,25 +134,36 @@ class DefaultMatcher:
 
     def compare(self, reference: Reference, call: Arrays) -> dict[str, float]:
         path = warp(call["sounds"], reference.timeline)
-        distances = path.distance_by_column()
+        frames = min(max(len(reference.timeline), _CALIBRATED[0]), _CALIBRATED[1])
         return {
-            "distance": float(distances.sum()) / len(distances),
-            "worst_word": worst_stretch(distances, 12),
-            "worst_syllable": worst_stretch(distances, 5),
-            "like_sounds": weighted_cosine(path.gather(call["voice"], _POOL), reference.voice),
+            "usual_distance": float(np.sort(path.distances)[len(path.distances) // 2]),
+            "worst_word": worst_stretch(path.distances, _WORD_STEPS),
+            "like_sounds": weighted_cosine(reference.lay(path, call), reference.voice),
             "hmm_voice": reference.hmm.log_likelihood_ratio(_matched_cepstra(path, call)),
-            "length": float(np.log(len(distances))),
+            "length": math.log(frames),
+            "brevity": 1 / frames,
             **{name: float(call[name] @ enrolled) for name, enrolled in reference.embeddings.items()},
             **reference.agreement,
         }
 
+    def kinship(self, measures: Mapping[str, float]) -> tuple[float, float]:
+        """Each limit lies just past the least alike takes of 1,100 genuine enrolments."""
+        least = float(np.interp(measures["length"], np.log([14, 55]), [0.07, 0.16]))
+        voice = measures["like_sounds"] + 0.1 * measures["embedding"] - least
+        return voice, 1.19 - measures["worst_word"] - measures["usual_distance"]
+
     def learn(self, stored: Arrays, call: Arrays) -> dict[str, Tensor]:
         """A running mean of later calls' voice frames, kept apart from the enrolment's and never outweighing them."""
         enrolled = self.load(stored, learnt=False)
-        heard = warp(call["sounds"], enrolled.timeline).gather(call["voice"], _POOL)
+        heard = enrolled.lay(warp(call["sounds"], enrolled.timeline), call)
         heard *= np.linalg.norm(enrolled.voice) / np.linalg.norm(heard)
         learnt = (1 - _LEARNING_RATE) * stored.get("learnt", 0) + _LEARNING_RATE * heard
         return {"learnt": Tensor.of(np.rint(learnt).clip(-127, 127), "|i1")}
+
+
+def _pool(timeline: Floats) -> int:
+    """How many of the timeline's frames share a stored voice frame."""
+    return math.ceil(len(timeline) / _MOST_VOICE_FRAMES)
 
 
 def _matched_cepstra(path: Warp, arrays: Arrays) -> Floats:

@@ -18,8 +18,7 @@ from sayso.schemas.speech import Evidence, Speech, Utterance
 from sayso.schemas.template import Template
 from sayso.scoring.copies import copies
 
-_ODD_TAKE_SCORE = -8.0  # low, since one take makes a poor template
-_LEARNING_MARGIN = 2.0
+_LEARNING_MARGIN = 4.0  # the closest impostors in the trials pass the threshold by up to 3
 
 
 class Loaded(NamedTuple):
@@ -74,9 +73,7 @@ class Engine:
 
     def compare(self, loaded: Loaded, speech: Speech) -> Evidence:
         """The scoring stage."""
-        measures = self.matcher.compare(loaded.reference, _arrays(speech.arrays))
-        # Past the cleanest calls that were calibrated on, less noise must not earn or cost anything more.
-        return Evidence(self.model, speech.quality, {**measures, "snr": min(speech.quality.snr_db, 36) / 10})
+        return Evidence(self.model, speech.quality, self.matcher.compare(loaded.reference, _arrays(speech.arrays)))
 
     def judge(self, evidence: Evidence, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
         """The decision stage."""
@@ -106,20 +103,18 @@ class Engine:
         return Speech(self.model, measure(phrase), arrays, phrase if enrolling else None)
 
     def _odd_takes(self, takes: list[Speech]) -> dict[int, Reason]:
-        """Verify each take against each other alone. While some pair disagrees, the take that fits worst is odd."""
+        """Compare the takes in pairs. An odd take drags the others down with it, so the worst is set aside first."""
         singles = [self.load(self.template([take])) for take in takes]
-        evidence = [[self.compare(single, take) for single in singles] for take in takes]
-        scores = np.array(
-            [[self.judge(found, min_speech_s=0).verdict.score for found in row] for row in evidence], float
-        )
-        scores = np.nan_to_num((scores + scores.T) / 2, nan=-1e9)
-        np.fill_diagonal(scores, 0)
+        kin = np.array([[self.matcher.kinship(self.compare(one, take).measures) for one in singles] for take in takes])
+        kin += kin.transpose(1, 0, 2)
         left, odd = list(range(len(takes))), {}
-        while (among := scores[np.ix_(left, left)]).min() < _ODD_TAKE_SCORE:
-            worst = left.pop(int(among.sum(1).argmin()))
-            opposite = left[int(scores[worst, left].argmin())]
-            blamed = self.calibration.weigh(evidence[worst][opposite]).blame > 0
-            odd[worst] = Reason.WRONG_PHRASE if blamed else Reason.VOICE_MISMATCH
+        while len(left) > 2:
+            usual = {take: np.median(kin[take, [other for other in left if other != take]], axis=0) for take in left}
+            worst = min(left, key=lambda take: usual[take].min())
+            if usual[worst].min() >= 0:
+                break
+            odd[worst] = Reason.WRONG_PHRASE if usual[worst][1] < 0 else Reason.VOICE_MISMATCH
+            left.remove(worst)
         return odd
 
 

@@ -1,6 +1,6 @@
 """What an engine needs from its features and matchers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
@@ -38,6 +38,9 @@ class Matcher(Protocol[Reference]):
         """Ready a template for any number of comparisons; without `learnt`, as it was at enrolment."""
 
     def compare(self, reference: Reference, call: Arrays) -> dict[str, float]: ...
+
+    def kinship(self, measures: Mapping[str, float]) -> tuple[float, float]:
+        """For one enrolment take against another: how alike in voice and in phrase. Below zero is too unlike."""
 
     def learn(self, stored: Arrays, call: Arrays) -> dict[str, Tensor]:
         """The template's arrays that change when it learns from `call`."""

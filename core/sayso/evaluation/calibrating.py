@@ -30,14 +30,13 @@ _CONFIDENCE = 0.95
 _FOLDS = 5
 _FEWEST_PEOPLE = 10
 _FEWEST_TRIALS = 50  # of a kind, to fit a part of the fusion on it
-_PULL = 0.3  # towards the starting weights, in trials
-_PHRASE_NEEDED = -1.0  # the phrase's ratio below which no voice is accepted
+_PULL = 2.0  # towards the starting weights, in trials
 _OTHER_PHRASES = (Kind.WRONG_PHRASE, Kind.NEAR_PHRASE)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """The trials whose audio was good enough to decide on. `calls` groups their indices into calls of up to three tries."""
+    """The trials whose audio was good enough to decide on. `calls` groups their indices into calls."""
 
     trials: list[Trial]
     evidence: list[Evidence]
@@ -88,11 +87,8 @@ def fit(scored: Scored, start: Calibration, terms: Terms, far: float, margin: fl
     final = replace(final, correlation=max(correlation, start.correlation))
     calls = {kind: _three_tries(scored.calls_of(kind), ratios, spread) for kind in Kind if scored.where(kind).any()}
 
-    # The threshold rests on the voice alone. The phrase's odds then follow it, so a lax one never weakens that check.
-    voice_only = replace(final, threshold=math.inf, phrase_odds=1e9)
-    reached = sorted(_highest_score(voice_only, call) for call in calls[Kind.IMPOSTOR])
-    threshold = math.nextafter(reached[-1 - allowed], math.inf) + margin
-    final = replace(final, threshold=threshold, phrase_odds=threshold - _PHRASE_NEEDED)
+    reached = sorted(_highest_score(replace(final, threshold=math.inf), call) for call in calls[Kind.IMPOSTOR])
+    final = replace(final, threshold=math.nextafter(reached[-1 - allowed], math.inf) + margin)
     accepted = {
         kind: (sum(any(verdict.accepted for verdict in final.play(call)) for call in made), len(made))
         for kind, made in calls.items()

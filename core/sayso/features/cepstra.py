@@ -26,7 +26,7 @@ def deltas(frames: Floats) -> Floats:
 
 def normalise(frames: Floats) -> Floats:
     """Cepstral mean subtraction, which removes a fixed handset and the gain."""
-    return np.asarray(frames - frames.mean(0))
+    return np.asarray(frames - frames.sum(0) / len(frames))
 
 
 def unit_length(vectors: Floats) -> Floats:

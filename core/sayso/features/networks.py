@@ -4,6 +4,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sayso.schemas.arrays import Floats
 
 
@@ -18,6 +20,6 @@ def open_session(model: Path) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def run_frames(session: Any, planes: Floats) -> list[Floats]:
-    """Each output of one of our networks, as (frames, width)."""
-    return [output[0, :, 0].T for output in session.run(None, {"planes": planes[None]})]
+def run_frames(session: Any, planes: Floats) -> Floats:
+    """The output of one of our networks, as (frames, width)."""
+    return np.ascontiguousarray(session.run(None, {"planes": planes[None]})[0][0, :, 0].T)

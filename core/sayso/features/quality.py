@@ -44,10 +44,10 @@ def measure(utterance: Utterance) -> Quality:
 
 
 def _count_at_peak(blocks: Floats) -> int:
-    """Samples at the peak level, which is taken from the fourth highest block so that a click cannot hide it."""
+    """Samples at the peak level, which leaves out the highest block in each second so that a click cannot hide it."""
     heights = np.abs(blocks)
     peaks = np.sort(heights.max(1))
-    return int(np.count_nonzero(heights > 0.93 * peaks[-min(4, len(peaks))]))
+    return int(np.count_nonzero(heights > 0.93 * peaks[-1 - len(peaks) // 50]))
 
 
 def _share_on_plateau(power: Floats) -> float:

@@ -7,7 +7,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from sayso.schemas.arrays import Ints
 
-_ALIKE = 0.5
+_ALIKE = 0.7  # fresh takes of one short word reach 0.64; a copy through GSM or noise, 0.75 at the least
 
 
 def copies(recordings: Sequence[Ints]) -> list[int]:

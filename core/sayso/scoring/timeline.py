@@ -25,9 +25,6 @@ class Warp(NamedTuple):
         """The mean of the call's `frames` that fall on each run of `pool` columns."""
         return _gather(np.require(frames, np.float32, ["C", "W"]), self.rows, self.columns // pool)
 
-    def distance_by_column(self) -> Floats:
-        return np.bincount(self.columns, self.distances) / np.bincount(self.columns)
-
 
 def warp(sounds: Floats, timeline: Floats) -> Warp:
     """Both are frames of unit length."""

@@ -66,14 +66,14 @@ def train_trunk(corpus: Path, work: Path, steps: int = 15000) -> None:
 
 
 @app.command("voice")
-def train_voice(corpus: Path, work: Path, steps: int = 400, out: Path = FOLDER) -> None:
-    """Add the second head to the trunk. It needs the `sound` and `trunk` steps."""
+def train_voice(corpus: Path, work: Path, steps: int = 300, out: Path = FOLDER) -> None:
+    """Add the last layer to the trunk. It needs the `sound` and `trunk` steps."""
     frames, rng = _open_bank(corpus, work)
     trunk = voice.VoiceNetwork()
     trunk.load_state_dict(torch.load(work / "trunk.pt"))
     _export(trunk, frames, work / "trunk.onnx")
     words = likeness.lay_out_words(frames, rng, work / "trunk.onnx", work / "sound.onnx")
-    _export(likeness.TwoHeads(trunk, likeness.train(words, rng, steps)), frames, out / "voice.onnx")
+    _export(torch.nn.Sequential(trunk, likeness.train(words, rng, steps)), frames, out / "voice.onnx")
 
 
 @app.command("fusion")

@@ -11,13 +11,10 @@ from sayso.evaluation.folder import Folder
 from sayso.evaluation.scoring import Results, score_folder
 
 FAR = 0.001
-MARGIN = 1.0  # for a population that is unlike every source here
 
 
 def _blank(model: str) -> Calibration:
-    return Calibration(
-        model=model, far=FAR, threshold=0, voice={}, phrase={}, blame={}, phrase_odds=0, correlation=0, spread=0
-    )
+    return Calibration(model=model, far=FAR, threshold=0, voice={}, phrase={}, blame={}, correlation=0, spread=0)
 
 
 def score(folders: Sequence[Path]) -> list[Results]:
@@ -28,4 +25,4 @@ def score(folders: Sequence[Path]) -> list[Results]:
 def train(results: Sequence[Results], without_source: str | None = None) -> Calibration:
     """Starts from no weights, so that a source which is left out has no say at all."""
     matcher = results[0].engine.matcher
-    return fit(Scored.of(results, without_source), _blank(matcher.model), matcher.terms, FAR, MARGIN).calibration
+    return fit(Scored.of(results, without_source), _blank(matcher.model), matcher.terms, FAR).calibration

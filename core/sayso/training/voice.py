@@ -36,11 +36,10 @@ class VoiceNetwork(nn.Module):
             Residual(320, (1, 3), depth=1), Conv(320, 768, (1, 1)), relu, Conv(768, EMBEDDING, (1, 1))
         )
 
-    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Frames to be averaged into the embedding, and two layers beneath them, which still hold the sound."""
+    def forward(self, planes: Tensor) -> Tensor:
+        """Frames to be averaged into the embedding, and after them the local layer, which still holds the sound."""
         local = self.front(planes)
-        hidden = self.back[:-1](local)
-        return self.back[-1](hidden), local, hidden
+        return torch.cat([self.back(local), local], 1)
 
 
 class Crops:
@@ -87,7 +86,7 @@ def train(bank: Bank, rng: np.random.Generator, steps: int) -> VoiceNetwork:
         length = int(rng.choice(_CROPS))
         batch, labels = crops.draw(_FRAMES_PER_STEP // length, length)
         with torch.autocast("cpu", torch.bfloat16):
-            frames, *_ = network(torch.from_numpy(batch).contiguous(memory_format=torch.channels_last))
+            frames = network(torch.from_numpy(batch).contiguous(memory_format=torch.channels_last))[:, :EMBEDDING]
             embeddings = functional.normalize(frames.float().mean((2, 3)))
             cosines = (embeddings @ functional.normalize(people.weight).T).float()
         margin = 0.2 * min(1, 3 * progress) * min(1, length / 140)  # one word cannot be held to a phrase's margin
