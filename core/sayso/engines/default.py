@@ -147,10 +147,10 @@ class DefaultMatcher:
         }
 
     def kinship(self, measures: Mapping[str, float]) -> tuple[float, float]:
-        """Each limit lies just past the least alike takes of 1,100 genuine enrolments."""
-        least = float(np.interp(measures["length"], np.log([14, 55]), [0.07, 0.16]))
+        """The limits refuse about one genuine enrolment in 400, and most takes by another person or of another phrase."""
+        least = float(np.interp(measures["length"], np.log([14, 55]), [0.07, 0.148]))
         voice = measures["like_sounds"] + 0.1 * measures["embedding"] - least
-        return voice, 1.19 - measures["worst_word"] - measures["usual_distance"]
+        return voice, 1.23 - measures["worst_word"] - measures["usual_distance"]
 
     def learn(self, stored: Arrays, call: Arrays) -> dict[str, Tensor]:
         """A running mean of later calls' voice frames, kept apart from the enrolment's and never outweighing them."""

@@ -180,7 +180,7 @@ def _between_tries(scored: Scored, voices: Floats) -> tuple[float, float] | None
     ]
     if min(map(len, pairs)) < _FEWEST_TRIALS:
         return None
-    correlation = np.mean([np.corrcoef(kind.T)[0, 1] for kind in pairs])
+    correlation = max(np.corrcoef(kind.T)[0, 1] for kind in pairs)  # the cautious one: it adds up less
     return float(np.clip(correlation, 0, 1)), float(np.diff(pairs[1]).std() / math.sqrt(2))
 
 
