@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import faust
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 from faust.exceptions import ProducerSendError
-from faust.types import ChannelT
+from faust.types import ChannelT, StreamT
 
 from sayso.agents import topics
 from sayso.agents.acks import OrderedAcks, Receipt
@@ -70,8 +70,8 @@ class Wiring:
     ) -> None:
         """Start the faust agent for `role`. `handle` releases each receipt once its message is safely passed on."""
 
-        async def consume(stream: faust.Stream[bytes]) -> None:
-            async for event in stream.noack().events():
+        async def consume(stream: StreamT[bytes]) -> None:
+            async for event in cast("faust.Stream[bytes]", stream).noack().events():
                 receipt = acks.hold(event)
                 raw = event.message.value or b""
                 try:

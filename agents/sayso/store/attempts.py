@@ -194,7 +194,8 @@ def _refusal(attempt: Attempt | Row, reason: Reason, problems: tuple[TakeProblem
 
 def _decision(attempt: Attempt | Row, verdict: Verdict) -> Decision:
     names = {"speaker": attempt.speaker, "engine": attempt.engine, "attempt_id": attempt.id, "call_id": attempt.call_id}
-    return Decision(**(msgspec.structs.asdict(verdict) | names))
+    fields: dict[str, Any] = msgspec.structs.asdict(verdict) | names
+    return Decision(**fields)
 
 
 def _enrolment(attempt: Attempt | Row, reason: Reason | None, problems: tuple[TakeProblem, ...] = ()) -> Enrolment:

@@ -147,7 +147,7 @@ class DefaultMatcher:
         }
 
     def kinship(self, measures: Mapping[str, float]) -> tuple[float, float]:
-        """The limits refuse about one genuine enrolment in 400, and most takes by another person or of another phrase."""
+        """The limits refuse few genuine enrolments, and most takes by another person or of another phrase."""
         least = float(np.interp(measures["length"], np.log([14, 55]), [0.07, 0.148]))
         voice = measures["like_sounds"] + 0.1 * measures["embedding"] - least
         return voice, 1.23 - measures["worst_word"] - measures["usual_distance"]

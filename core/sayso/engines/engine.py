@@ -18,7 +18,7 @@ from sayso.schemas.speech import Evidence, Speech, Utterance
 from sayso.schemas.template import Template
 from sayso.scoring.copies import copies
 
-_LEARNING_MARGIN = 4.0  # the closest impostors in the trials pass the threshold by up to 3
+_LEARNING_MARGIN = 4.0  # the closest impostors in the trials pass the threshold by more than 2
 
 
 class Loaded(NamedTuple):

@@ -21,7 +21,7 @@ def mfcc(log_mel: Floats, count: int) -> Floats:
 def deltas(frames: Floats) -> Floats:
     """The least-squares slope over five frames, with the first and last frames repeated."""
     padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
-    return np.asarray(padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
+    return np.asarray((padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10)
 
 
 def normalise(frames: Floats) -> Floats:

@@ -101,7 +101,8 @@ def train(bank: Bank, rng: np.random.Generator, steps: int) -> SoundNetwork:
         cosines = first @ second.mT
 
         partners = np.zeros(cosines.shape, np.float32)
-        matches: list[Floats | list[tuple[slice, slice]]] = [pair[2] for pair in (*passages, *words)]
+        matches: list[Floats | list[tuple[slice, slice]]] = [pair[2] for pair in passages]
+        matches += [pair[2] for pair in words]
         for number, match in enumerate(matches):
             group, own = number // _GROUP, slice(number % _GROUP * length, (number % _GROUP + 1) * length)
             block = partners[group, own, own]
