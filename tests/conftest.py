@@ -5,6 +5,7 @@ from contextlib import closing
 import hypothesis
 import pytest
 import sqlalchemy as sa
+from threadpoolctl import threadpool_limits
 
 from sayso.engines.catalogue import DEFAULT, Engines
 from sayso.evaluation.folder import Folder
@@ -24,6 +25,13 @@ def without_the_developers_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("SAYSO_") and "_TEST_" not in name]:
             patch.delenv(name)
         patch.setenv("SAYSO_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """As in the command. More threads add in another order, and tests compare scores to the last digit."""
+    with threadpool_limits(1):
         yield
 
 
