@@ -43,7 +43,7 @@ def embedded(settings: Settings, store: Store) -> Wiring:
 def worker(role: str, settings: Settings) -> faust.App:
     app = faust.App(
         f"{settings.namespace}.{role}",
-        broker=[f"kafka://{address}" for address in str(settings.kafka).split(",")],
+        broker=[f"kafka://{address}" for address in settings.brokers],
         broker_session_timeout=6,  # how long a dead worker's calls wait; the least that a broker allows by default
         broker_heartbeat_interval=1,
         broker_commit_interval=1,
@@ -68,8 +68,7 @@ def worker(role: str, settings: Settings) -> faust.App:
 
     app.on_partitions_assigned.connect(on_assigned)
     app.on_partitions_revoked.connect(on_revoked)
-    wiring = Wiring(app, settings)
-    ROLES[role](wiring)
+    ROLES[role](Wiring(app, settings))
     return app
 
 

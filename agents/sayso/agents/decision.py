@@ -32,7 +32,7 @@ def attach(wiring: Wiring) -> None:
 
     def decide(message: Scored | Enrolled | Refused) -> Answer | None:
         """Only a stored answer is published. If none can be stored, the reaper gives one once the database is back."""
-        for version in (message, Refused(message.attempt, message.heard_at, Reason.ERROR)):
+        for version in (message, message.refused(Reason.ERROR)):
             try:
                 return settle(version)
             except Exception as error:

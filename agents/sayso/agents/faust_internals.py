@@ -23,5 +23,4 @@ class BrokerlessApp(faust.App):
 def shorten_fetch_wait(app: faust.App) -> None:
     """Faust fixes it at 1.5 s. A partition left out of one fetch, for being busy, then waits that long."""
     fetcher = app.consumer._thread._consumer._fetcher  # type: ignore[attr-defined]
-    if fetcher._fetch_max_wait_ms > _FETCH_WAIT_MS:
-        fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS
+    fetcher._fetch_max_wait_ms = min(fetcher._fetch_max_wait_ms, _FETCH_WAIT_MS)  # the read fails if it has moved

@@ -17,13 +17,13 @@ def attach(wiring: Wiring) -> None:
     def score(message: Features) -> Scored | Enrolled | Refused:
         engine = wiring.engines[message.attempt.engine]
         if any(isinstance(take, Speech) and take.model != engine.model for take in message.takes):
-            return Refused(message.attempt, message.heard_at, Reason.ENGINE_MISMATCH)
+            return message.refused(Reason.ENGINE_MISMATCH)
         return enrol(engine, message) if message.attempt.enrolling else verify(engine, message)
 
     def enrol(engine: Engine, message: Features) -> Enrolled | Refused:
         attempt, made = message.attempt, engine.enrol(message.takes, settings.min_speech_s)
         if not isinstance(made, Template):
-            return Refused(attempt, message.heard_at, made[0].reason, made)
+            return message.refused(made[0].reason, made)
         spoken = [take.utterance for take in message.takes if isinstance(take, Speech) and take.utterance]
         sealed = templates.seal(attempt.speaker, made), templates.seal_takes(attempt.speaker, spoken)
         return Enrolled(attempt, message.heard_at, *sealed)
@@ -31,10 +31,10 @@ def attach(wiring: Wiring) -> None:
     def verify(engine: Engine, message: Features) -> Scored | Refused:
         attempt, speech = message.attempt, message.takes[0]
         if isinstance(speech, Reason):
-            return Refused(attempt, message.heard_at, speech)
+            return message.refused(speech)
         template = current_template(engine, attempt.speaker, str(attempt.revision))
         if template is None:
-            return Refused(attempt, message.heard_at, Reason.NOT_ENROLLED)
+            return message.refused(Reason.NOT_ENROLLED)
         reference = engine.load(template)
         successor = engine.learn(template, speech) if settings.learn else None
         sealed = templates.seal(attempt.speaker, successor) if successor else None

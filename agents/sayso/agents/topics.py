@@ -52,7 +52,7 @@ async def reaching_kafka(settings: Settings) -> AsyncIterator[None]:
 
 async def create_missing(settings: Settings) -> None:
     """Existing topics are left as the operator made them."""
-    admin = AIOKafkaAdminClient(bootstrap_servers=str(settings.kafka).split(","))
+    admin = AIOKafkaAdminClient(bootstrap_servers=settings.brokers)
     async with AsyncExitStack() as cleanup, reaching_kafka(settings):
         cleanup.push_async_callback(admin.close)
         await admin.start()

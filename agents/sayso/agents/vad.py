@@ -26,7 +26,7 @@ class _Listening:
 
     def hear(self, chunk: Chunk) -> Utterances | Refused | None:
         if chunk.sequence != len(self.receipts) - 1:  # audio is missing, so any endpoints would be a guess
-            return Refused(chunk.attempt, chunk.heard_at, Reason.ERROR)
+            return chunk.refused(Reason.ERROR)
         self.finder.feed(chunk.pcm.array)
         if chunk.ends_take:
             self.takes.append(self.finder.finish())

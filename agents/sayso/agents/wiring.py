@@ -59,7 +59,7 @@ class Wiring:
             except (KafkaError, ProducerSendError) as error:
                 if isinstance(error.__cause__ or error, MessageSizeTooLargeError) and isinstance(message, Message):
                     log.error("%s refuses a message of %d bytes; raise its max.message.bytes", topic.name, len(value))
-                    value = topic.codec.encode(cast(Out, Refused(message.attempt, message.heard_at, Reason.ERROR)))
+                    value = topic.codec.encode(cast(Out, message.refused(Reason.ERROR)))
                 log.warning("sending to %s failed, and will be tried again: %r", topic.name, error)
                 await asyncio.sleep(_RESEND_S)
             else:
@@ -111,12 +111,12 @@ def failing_closed(work: Callable[[In], Out]) -> Callable[[In | Refused], Out | 
         if isinstance(message, Refused):
             return message
         if time.time() > message.attempt.deadline:  # under overload, live calls must not queue behind dead ones
-            return Refused(message.attempt, message.heard_at, Reason.TIMEOUT)
+            return message.refused(Reason.TIMEOUT)
         try:
             return work(message)
         except Exception as error:
             log_fault(message, error)
-            return Refused(message.attempt, message.heard_at, Reason.ERROR)
+            return message.refused(Reason.ERROR)
 
     return guarded
 

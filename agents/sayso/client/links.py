@@ -41,7 +41,7 @@ async def embedded_link(settings: Settings, store: Store, deliver: Callable[[Ans
 @asynccontextmanager
 async def kafka_link(settings: Settings, deliver: Callable[[Answer], None]) -> AsyncIterator[Send]:
     await topics.create_missing(settings)
-    servers, decisions = str(settings.kafka).split(","), topics.DECISIONS.on(settings)
+    servers, decisions = settings.brokers, topics.DECISIONS.on(settings)
     producer = AIOKafkaProducer(bootstrap_servers=servers, acks="all")
     consumer = AIOKafkaConsumer(bootstrap_servers=servers, fetch_max_wait_ms=50)
 

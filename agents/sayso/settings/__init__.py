@@ -38,6 +38,10 @@ class Settings(BaseSettings):
             fault = "give host:port, or several with commas between" if name == "kafka" else first["msg"]
             raise BadInputError(f"SAYSO_{name.upper()}: {fault}") from None
 
+    @property
+    def brokers(self) -> list[str]:
+        return self.kafka.split(",") if self.kafka else []
+
     def state_folder(self) -> Path:
         """`home`, made private if it is new."""
         folder = self.home.expanduser()

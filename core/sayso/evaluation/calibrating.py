@@ -87,7 +87,8 @@ def fit(scored: Scored, start: Calibration, terms: Terms, far: float, margin: fl
     final = replace(final, correlation=max(correlation, start.correlation))
     calls = {kind: _three_tries(scored.calls_of(kind), ratios, spread) for kind in Kind if scored.where(kind).any()}
 
-    reached = sorted(_highest_score(replace(final, threshold=math.inf), call) for call in calls[Kind.IMPOSTOR])
+    never_accepting = replace(final, threshold=math.inf)
+    reached = sorted(_highest_score(never_accepting, call) for call in calls[Kind.IMPOSTOR])
     final = replace(final, threshold=math.nextafter(reached[-1 - allowed], math.inf) + margin)
     accepted = {
         kind: (sum(any(verdict.accepted for verdict in final.play(call)) for call in made), len(made))

@@ -37,6 +37,10 @@ class Message(msgspec.Struct, frozen=True, tag=True):
     attempt: Attempt
     heard_at: float
 
+    def refused(self, reason: Reason, problems: tuple[TakeProblem, ...] = ()) -> "Refused":
+        """What to pass on in this message's place."""
+        return Refused(self.attempt, self.heard_at, reason, problems)
+
 
 class Chunk(Message, frozen=True):
     """Audio. `sequence` counts from 0 through all the takes of an attempt."""
