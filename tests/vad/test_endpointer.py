@@ -97,3 +97,12 @@ def test_the_kernel_is_a_gru():
         state = keep * state + (1 - keep) * np.tanh(new[2] + reset * old[2])
         expected.append(output(state)[0])
     assert NeuralDetector()(to_floats(CALL)) == pytest.approx(expected, abs=0.02)
+
+
+def test_the_endpointer_foretells_the_very_sample_that_ends_the_phrase():
+    endpointer, samples = Endpointer(), np.concatenate([pcm(GENUINE), hiss(1)])
+    for at in range(len(samples)):
+        due = endpointer.due
+        if any(isinstance(event, SpeechEnded) for event in endpointer.feed(samples[at : at + 1])):
+            break
+    assert due == endpointer.heard < len(samples)

@@ -15,6 +15,7 @@ MAX_PHRASE = to_samples(10)
 MARGIN = to_samples(0.24)  # kept on each side, for weak consonants and to measure the noise
 
 _BURST_EVIDENCE = 8.0  # summed log-odds that make a burst count; a click or a tone's onset falls short
+_CENTRE = (WINDOW - STEP) // 2  # where a frame's own step starts within its window
 _STRAY_GAP = to_samples(0.2)
 _STRAY_SHARE = 0.45
 
@@ -65,6 +66,14 @@ class Endpointer:
         """Samples fed so far."""
         return self._audio_start + len(self._audio)
 
+    @property
+    def due(self) -> int | None:
+        """How many samples will have been fed when the phrase in progress ends, if no more speech comes."""
+        if not self._bursts:
+            return None
+        step = -((_CENTRE - self._bursts[-1].end - self._pause) // STEP) + LOOKAHEAD
+        return step * STEP + WINDOW
+
     def feed(self, pcm: Ints) -> list[Event]:
         self._audio = np.concatenate([self._audio, pcm], dtype=np.int16)
         events = self._advance(self._audio[self._steps * STEP - self._audio_start :])
@@ -84,7 +93,7 @@ class Endpointer:
     def _advance(self, pcm: Ints) -> list[Event]:
         events: list[Event] = []
         for log_odds in (self._detect(to_floats(pcm)) + self._bias).tolist():
-            at = (self._steps - LOOKAHEAD) * STEP + (WINDOW - STEP) // 2
+            at = (self._steps - LOOKAHEAD) * STEP + _CENTRE
             self._steps += 1
             if log_odds > 0 and 0 <= at < self.heard:
                 self._extend(at, log_odds, events)

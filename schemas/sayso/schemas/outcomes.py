@@ -32,10 +32,15 @@ class Reason(StrEnum):
     VOICE_MISMATCH = "voice_mismatch", Outcome.REJECT
     WRONG_PHRASE = "wrong_phrase", Outcome.REJECT
     REPLAY = "replay", Outcome.REJECT
+    WATCHLIST = "watchlist", Outcome.REJECT
+    FACTOR_FAILED = "factor_failed", Outcome.REJECT
+    FACTOR_MISSING = "factor_missing"
     NOT_ENROLLED = "not_enrolled"
     ALREADY_ENROLLED = "already_enrolled"
     OPTED_OUT = "opted_out"
+    EXPIRED = "expired"
     LOCKED = "locked"
+    HUNG_UP = "hung_up"
     ENGINE_MISMATCH = "engine_mismatch"
     TIMEOUT = "timeout"
     ERROR = "error"
