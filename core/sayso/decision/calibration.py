@@ -75,7 +75,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
         """`earlier` holds the weights of this call's failed tries. The phrase must be right in this try."""
         voice = accumulate([weight for weight in (*earlier, ratios.voice) if weight is not None], self.correlation)
         phrase = _ceiling(ratios.phrase)
-        if not math.isfinite(voice + phrase):
+        if not math.isfinite(voice + phrase) or math.isnan(self.threshold):
             return Judgement(Verdict.refusal(Reason.ERROR), None)
         score = min(voice, phrase) - math.log1p(math.exp(-abs(voice - phrase)))  # a soft minimum
 

@@ -7,16 +7,17 @@ import msgspec
 from sayso.decision.calibration import Calibration
 from sayso.engines.default import DefaultMatcher
 from sayso.engines.engine import Engine
+from sayso.engines.names import DEFAULT as DEFAULT
+from sayso.engines.names import NAMES as NAMES
 from sayso.features.guest import GuestNetwork
 from sayso.schemas.errors import BadInputError
 from sayso.weights import FOLDER
 
-DEFAULT = DefaultMatcher.name
 _MATCHERS = {DEFAULT: DefaultMatcher}
 
 
 def check_name(name: str) -> str:
-    if name not in _MATCHERS:
+    if name not in NAMES:
         raise BadInputError(f"there is no engine {name!r}; choose from {', '.join(_MATCHERS)}")
     return name
 

@@ -9,12 +9,15 @@ from typing import ClassVar
 
 import numpy as np
 
+from sayso.audio.clock import to_seconds
+from sayso.engines.gallery import Gallery
 from sayso.engines.matcher import Arrays, Terms
 from sayso.features.cepstra import hmm_frames, unit_length
 from sayso.features.guest import GuestNetwork
 from sayso.features.networks import open_session, run_frames
-from sayso.features.planes import planes
+from sayso.features.planes import STRIDE, planes
 from sayso.features.quality import spoken_log_mel
+from sayso.features.spectra import HOP
 from sayso.schemas.arrays import Floats, Tensor
 from sayso.schemas.speech import Utterance
 from sayso.scoring.damping import Damping
@@ -57,6 +60,7 @@ class Reference:
 @dataclass(frozen=True)
 class DefaultMatcher:
     name: ClassVar[str] = "default"
+    shortlist_size: ClassVar[int] = 32
     guest: GuestNetwork | None = None
 
     @cached_property
@@ -145,6 +149,16 @@ class DefaultMatcher:
             **{name: float(call[name] @ enrolled) for name, enrolled in reference.embeddings.items()},
             **reference.agreement,
         }
+
+    def alignment(self, reference: Reference, call: Arrays) -> tuple[Floats, Floats]:
+        path, step_s = warp(call["sounds"], reference.timeline), to_seconds(STRIDE * HOP)
+        return path.rows * step_s, path.columns * step_s
+
+    def signature(self, arrays: Arrays) -> Floats:
+        return arrays["embedding"]
+
+    def gallery(self) -> Gallery:
+        return Gallery()
 
     def kinship(self, measures: Mapping[str, float]) -> tuple[float, float]:
         """The limits refuse few genuine enrolments, and most takes by another person or of another phrase."""

@@ -1,18 +1,21 @@
 """The steps that the agents, the library and `evaluate` all take, whichever engine is chosen."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from sayso.audio.clock import RATE
 from sayso.decision.calibration import Calibration
 from sayso.decision.gates import quality_fault
 from sayso.decision.tries import Judgement
+from sayso.engines.gallery import Gallery
 from sayso.engines.matcher import Arrays, Matcher
 from sayso.features.quality import measure
-from sayso.schemas.arrays import Tensor
+from sayso.schemas.arrays import Floats, Tensor
 from sayso.schemas.outcomes import Reason, TakeProblem, Verdict
 from sayso.schemas.speech import Evidence, Speech, Utterance
 from sayso.schemas.template import Template
@@ -75,11 +78,51 @@ class Engine:
         """The scoring stage."""
         return Evidence(self.model, speech.quality, self.matcher.compare(loaded.reference, _arrays(speech.arrays)))
 
-    def judge(self, evidence: Evidence, earlier: Sequence[float | None] = (), *, min_speech_s: float) -> Judgement:
-        """The decision stage."""
+    def judge(
+        self, evidence: Evidence, earlier: Sequence[float | None] = (), *, min_speech_s: float, tightening: float = 0
+    ) -> Judgement:
+        """The decision stage. `tightening` is added to the threshold."""
         if evidence.model != self.calibration.model:
             return Judgement(Verdict.refusal(Reason.ENGINE_MISMATCH), None)
-        return self.calibration.judge(self.calibration.weigh(evidence), earlier, min_speech_s=min_speech_s)
+        calibration = self.calibration
+        if tightening:
+            calibration = replace(calibration, threshold=calibration.threshold + tightening)
+        return calibration.judge(calibration.weigh(evidence), earlier, min_speech_s=min_speech_s)
+
+    def alignment(self, loaded: Loaded, speech: Speech) -> list[tuple[float, float]]:
+        """The DTW or Viterbi path, as seconds into the call's speech and into the template. Pauses are cut out."""
+        call, template = self.matcher.alignment(loaded.reference, _arrays(speech.arrays))
+        return list(zip(call.round(3).tolist(), template.round(3).tolist(), strict=True))
+
+    def signature(self, source: Template | Speech) -> Floats:
+        """What a gallery keeps of a template, or is asked about a call. Its length is fixed for each engine."""
+        if source.model != self.model:
+            raise ValueError(f"{self.name} {self.model} cannot take a signature from model {source.model}")
+        return np.array(self.matcher.signature(_arrays(source.arrays)), np.float32)
+
+    def gallery(self) -> Gallery:
+        """A new, empty one."""
+        return self.matcher.gallery()
+
+    @property
+    def shortlist_size(self) -> int:
+        return self.matcher.shortlist_size
+
+    def rank(
+        self, evidence: Mapping[str, Evidence], enrolled: int, *, min_speech_s: float
+    ) -> list[tuple[str, Verdict]]:
+        """Open-set identification: the speakers compared, best first. Only the first can be an accept.
+
+        A stranger has `enrolled` chances to match somebody, so the likelihood ratio must be that many times higher.
+        """
+        tightening = math.log(max(enrolled, len(evidence), 1))
+        verdicts = [
+            (speaker, self.judge(found, min_speech_s=min_speech_s, tightening=tightening).verdict)
+            for speaker, found in evidence.items()
+        ]
+        verdicts.sort(key=lambda pair: math.inf if pair[1].score is None else -pair[1].score)
+        beaten = {"outcome": Reason.INCONCLUSIVE.outcome, "reason": Reason.INCONCLUSIVE}
+        return verdicts[:1] + [(who, replace(one, **beaten) if one.accepted else one) for who, one in verdicts[1:]]
 
     def learn(self, template: Template, speech: Speech) -> Template | None:
         """The template after learning from a call, if the original enrolment alone accepts it with room to spare.
@@ -97,6 +140,9 @@ class Engine:
         noise = Tensor.of(np.random.default_rng(0).integers(-999, 999, RATE // 2), "<i2")
         speech = self._speech(Utterance(0, noise, ((0, RATE // 2),)), enrolling=False)
         self.compare(self.load(self.template([speech])), speech)
+        gallery = self.gallery()
+        gallery.put("", self.signature(speech))
+        gallery.shortlist(self.signature(speech), 1)
 
     def _speech(self, phrase: Utterance, enrolling: bool) -> Speech:
         arrays = {name: Tensor.of(array) for name, array in self.matcher.features(phrase).items()}

@@ -1,11 +1,12 @@
 """What an engine needs from its features and matchers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
-from sayso.schemas.arrays import Tensor
+from sayso.engines.gallery import Gallery
+from sayso.schemas.arrays import Floats, Tensor
 from sayso.schemas.speech import Utterance
 
 Arrays = dict[str, NDArray[Any]]
@@ -21,7 +22,8 @@ class Terms(NamedTuple):
 
 
 class Matcher(Protocol[Reference]):
-    name: ClassVar[str]
+    @property
+    def name(self) -> str: ...
 
     @property
     def model(self) -> str:
@@ -29,6 +31,9 @@ class Matcher(Protocol[Reference]):
 
     @property
     def terms(self) -> Terms: ...
+
+    @property
+    def shortlist_size(self) -> int: ...
 
     def features(self, utterance: Utterance) -> Arrays: ...
 
@@ -38,6 +43,14 @@ class Matcher(Protocol[Reference]):
         """Ready a template for any number of comparisons; without `learnt`, as it was at enrolment."""
 
     def compare(self, reference: Reference, call: Arrays) -> dict[str, float]: ...
+
+    def alignment(self, reference: Reference, call: Arrays) -> tuple[Floats, Floats]:
+        """Each step of the path, in seconds of speech: into the call, and into the template."""
+
+    def signature(self, arrays: Arrays) -> Floats:
+        """A few values that sum up a template or a call, for the gallery."""
+
+    def gallery(self) -> Gallery: ...
 
     def kinship(self, measures: Mapping[str, float]) -> tuple[float, float]:
         """For one enrolment take against another: how alike in voice and in phrase. Below zero is too unlike."""

@@ -41,9 +41,9 @@ def mel_centres_hz(bands: int) -> Floats:
 
 
 @cache
-def mel_filters(bands: int) -> Floats:
-    """Triangular filters of height one, (bands, WINDOW // 2 + 1)."""
-    hz, edges = np.fft.rfftfreq(WINDOW, 1 / RATE), mel_centres_hz(bands)
+def mel_filters(bands: int, window: int = WINDOW) -> Floats:
+    """Triangular filters of height one, (bands, window // 2 + 1)."""
+    hz, edges = np.fft.rfftfreq(window, 1 / RATE), mel_centres_hz(bands)
     return np.array([np.interp(hz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)], np.float32)
 
 

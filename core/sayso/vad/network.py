@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from sayso.features.spectra import log_mel
+from sayso.features.spectra import WINDOW, log_mel
 from sayso.schemas.arrays import Floats
 from sayso.weights import FOLDER
 
@@ -48,6 +48,8 @@ class Contrast:
 
 class NeuralDetector:
     """One call's state. The weights are shared."""
+
+    window, step, lookahead = WINDOW, STEP, LOOKAHEAD
 
     def __init__(self, weights: Weights | None = None) -> None:
         self._weights = weights or shipped_weights()

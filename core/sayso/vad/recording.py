@@ -6,6 +6,7 @@ from sayso.audio.clock import to_samples
 from sayso.schemas.arrays import Ints
 from sayso.schemas.outcomes import Reason
 from sayso.schemas.speech import Utterance
+from sayso.vad.detectors import DEFAULT
 from sayso.vad.endpointer import Endpointer, Event, SpeechEnded, SpeechTooLong
 
 _PAUSE_MS = 1500  # nobody is waiting on the line, so a slow speaker may take this long between words
@@ -19,9 +20,10 @@ class PhraseFinder:
     One short word can sound like a bark, so a brief recording that seems to hold nothing gets a more lenient look.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, vad: str = DEFAULT) -> None:
+        self._vad = vad
         self._brief: list[Ints] = []
-        self._endpointer = Endpointer(_PAUSE_MS)
+        self._endpointer = Endpointer(_PAUSE_MS, vad=vad)
         self._best: Utterance | Reason = Reason.NO_SPEECH
 
     @property
@@ -36,7 +38,7 @@ class PhraseFinder:
     def finish(self) -> Utterance | Reason:
         self._consider(self._endpointer.finish())
         if self._best is Reason.NO_SPEECH and 0 < self.heard <= _SECOND_LOOK:
-            lenient = Endpointer(_PAUSE_MS, _SECOND_LOOK_BIAS)
+            lenient = Endpointer(_PAUSE_MS, _SECOND_LOOK_BIAS, vad=self._vad)
             self._consider(lenient.feed(np.concatenate(self._brief)) + lenient.finish())
         return self._best
 
@@ -51,12 +53,12 @@ class PhraseFinder:
                     self._best = utterance
 
 
-def find_phrase(pcm: Ints) -> Utterance | Reason:
-    finder = PhraseFinder()
+def find_phrase(pcm: Ints, *, vad: str = DEFAULT) -> Utterance | Reason:
+    finder = PhraseFinder(vad=vad)
     finder.feed(pcm)
     return finder.finish()
 
 
-def warm_up() -> None:
+def warm_up(*, vad: str = DEFAULT) -> None:
     """Load the weights and compile the kernels now, so that no caller waits for it."""
-    find_phrase(np.zeros(to_samples(0.1), np.int16))
+    find_phrase(np.zeros(to_samples(0.1), np.int16), vad=vad)

@@ -1,0 +1,1 @@
+"""Cryptographic keys from a voice. Neither kind is strong enough to stand alone."""
