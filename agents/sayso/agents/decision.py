@@ -1,50 +1,75 @@
 """The decision agent: weighs the evidence, settles the attempt in SQL and publishes the answer."""
 
-import asyncio
 import logging
 from functools import partial
 
-from sayso.agents import topics
+from sayso.agents import topics, webhook
+from sayso.agents.post import announce
+from sayso.agents.upkeep import Upkeep
 from sayso.agents.wiring import Wiring, log_fault
-from sayso.engines.catalogue import DEFAULT
-from sayso.schemas.errors import ServiceError
-from sayso.schemas.messages import Enrolled, Refused, Scored
+from sayso.decision.factors import DEFAULT_POLICY, fuse, parse_policy
+from sayso.decision.lockout import is_failure
+from sayso.monitoring import metrics
+from sayso.schemas.claims import Purpose
+from sayso.schemas.errors import BadInputError
+from sayso.schemas.messages import Answered, Drafted, Enrolled, Matched, Refused, Result, Scored
 from sayso.schemas.outcomes import Answer, Reason
+from sayso.store.readings import name_of
+from sayso.store.verdicts import Context, Ruling
 
 log = logging.getLogger(__name__)
 
+_THREADS = 4  # they mostly wait for the database
+
 
 def attach(wiring: Wiring) -> None:
-    attempts = wiring.store.attempts
-    log.info("the threshold is %.2f", wiring.engines[DEFAULT].calibration.threshold)
+    store, settings, upkeep = wiring.store, wiring.settings, Upkeep(wiring)
+    verdicts, enrolments = store.verdicts, store.enrolments
+    wiring.warm_ups.append(wiring.warm_replay)
+    webhook.attach(wiring)
+    try:
+        policy = parse_policy(settings.policy) if settings.policy else DEFAULT_POLICY
+    except BadInputError as error:
+        raise BadInputError(f"SAYSO_POLICY: {error}") from None
 
-    def settle(message: Scored | Enrolled | Refused) -> Answer:
+    def judge(message: Scored, tightening: float, context: Context) -> Ruling:
+        engine = wiring.engines[message.attempt.engine]
+        voice, weight = engine.judge(
+            message.evidence, context.earlier, min_speech_s=settings.min_speech_s, tightening=tightening
+        )
+        metrics.SNR.observe(message.evidence.quality.snr_db)
+        if (message.listed or context.replayed) and (voice.accepted or is_failure(voice)):
+            voice, weight = voice.overruled(Reason.WATCHLIST if message.listed else Reason.REPLAY), None
+        scale = name_of(engine.calibration) if message.shadows else ""
+        return Ruling(voice, fuse(policy, voice, context.factors), weight, scale)
+
+    def settle(message: Result) -> Answer:
+        attempt = message.attempt
         match message:
-            case Scored(attempt, evidence=evidence):
-                judge = partial(
-                    wiring.engines[attempt.engine].judge, evidence, min_speech_s=wiring.settings.min_speech_s
-                )
-                return attempts.decide(message, judge)
+            case Scored():
+                return verdicts.decide(message, partial(judge, message, upkeep.tightening(attempt.engine)))
+            case Matched(evidence=evidence, enrolled=enrolled):
+                engine, tightening = wiring.engines[attempt.engine], upkeep.tightening(attempt.engine)
+                ranked = engine.rank(evidence, enrolled, min_speech_s=settings.min_speech_s, tightening=tightening)
+                return verdicts.identify(message, ranked)
             case Enrolled():
-                return attempts.enrol(message)
+                return store.watchlist.add(message) if attempt.purpose is Purpose.WATCH else enrolments.enrol(message)
+            case Drafted():
+                return enrolments.draft(message)
             case Refused():
-                return attempts.refuse(message)
+                return store.ledger.refuse(message)
 
-    def decide(message: Scored | Enrolled | Refused) -> Answer | None:
+    def decide(message: Result) -> Answered | None:
         """Only a stored answer is published. If none can be stored, the reaper gives one once the database is back."""
         for version in (message, message.refused(Reason.ERROR)):
             try:
-                return settle(version)
+                return Answered(settle(version), message.heard_at, getattr(version, "alignment", None))
             except Exception as error:
                 log_fault(message, error)
         return None
 
-    async def reap() -> None:
-        try:
-            for answer in await asyncio.to_thread(attempts.reap):
-                await wiring.send(topics.DECISIONS, answer.attempt_id, answer)
-        except ServiceError as error:
-            log.error("%s", error)
+    async def publish(message: Result, answered: Answered | None) -> None:
+        if answered:
+            await announce(wiring, message.attempt.purpose, message.attempt.reply, answered)
 
-    wiring.app.timer(2.0)(reap)
-    wiring.relay("decision", topics.SCORES, topics.DECISIONS, decide)
+    wiring.relay("decision", topics.SCORES, decide, publish, _THREADS)

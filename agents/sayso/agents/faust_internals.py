@@ -4,6 +4,7 @@ import faust
 from faust.app import base
 
 _FETCH_WAIT_MS = 50
+_LONGEST_IDLE_S = 10
 
 
 class BrokerlessApp(faust.App):
@@ -24,3 +25,11 @@ def shorten_fetch_wait(app: faust.App) -> None:
     """Faust fixes it at 1.5 s. A partition left out of one fetch, for being busy, then waits that long."""
     fetcher = app.consumer._thread._consumer._fetcher  # type: ignore[attr-defined]
     fetcher._fetch_max_wait_ms = min(fetcher._fetch_max_wait_ms, _FETCH_WAIT_MS)  # the read fails if it has moved
+
+
+def is_polling(app: faust.App) -> bool:
+    """A worker can be alive and never consume. One of more workers than partitions is ready, though it holds none."""
+    consumer = app.consumer._thread._consumer if app.started else None  # type: ignore[attr-defined]
+    if consumer is None or app.rebalancing or not app.consumer_generation_id:
+        return False
+    return not consumer.assignment() or bool(consumer._subscription.fetcher_idle_time < _LONGEST_IDLE_S)

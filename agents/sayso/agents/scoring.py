@@ -1,53 +1,65 @@
-"""The scoring agent: compares a try with the claimed speaker's template, or makes a template from takes."""
+"""The scoring agent: compares a try with templates, or makes a template from takes."""
 
 from sayso.agents import topics
+from sayso.agents.enrolling import Enroller
+from sayso.agents.references import Directory, References, Screen
+from sayso.agents.shadowing import Shadower
 from sayso.agents.wiring import Wiring, failing_closed
 from sayso.engines.catalogue import DEFAULT
 from sayso.engines.engine import Engine
-from sayso.schemas.messages import Enrolled, Features, Refused, Scored
+from sayso.schemas.claims import Purpose
+from sayso.schemas.messages import Features, Matched, Refused, Result, Scored
 from sayso.schemas.outcomes import Reason
 from sayso.schemas.speech import Speech
-from sayso.schemas.template import Template
 
 
 def attach(wiring: Wiring) -> None:
-    wiring.engines[DEFAULT].warm_up()
-    templates, settings = wiring.store.templates, wiring.settings
+    wiring.warm_ups.append(wiring.warm_engine)
+    store, settings = wiring.store, wiring.settings
+    references, enroller = References(store.templates), Enroller(store, settings.min_speech_s)
+    screen, shadower = Screen(store, wiring.engines[DEFAULT]), Shadower(store.templates, settings.shadow_share)
+    directories: dict[str, Directory] = {}
 
-    def score(message: Features) -> Scored | Enrolled | Refused:
-        engine = wiring.engines[message.attempt.engine]
+    def score(message: Features) -> Result:
+        attempt, speech = message.attempt, message.takes[0]
+        engine = wiring.engines[attempt.engine]
         if any(isinstance(take, Speech) and take.model != engine.model for take in message.takes):
             return message.refused(Reason.ENGINE_MISMATCH)
-        return enrol(engine, message) if message.attempt.enrolling else verify(engine, message)
-
-    def enrol(engine: Engine, message: Features) -> Enrolled | Refused:
-        attempt, made = message.attempt, engine.enrol(message.takes, settings.min_speech_s)
-        if not isinstance(made, Template):
-            return message.refused(made[0].reason, made)
-        spoken = [take.utterance for take in message.takes if isinstance(take, Speech) and take.utterance]
-        sealed = templates.seal(attempt.speaker, made), templates.seal_takes(attempt.speaker, spoken)
-        return Enrolled(attempt, message.heard_at, *sealed)
-
-    def verify(engine: Engine, message: Features) -> Scored | Refused:
-        attempt, speech = message.attempt, message.takes[0]
+        listed = None if attempt.purpose is Purpose.WATCH else screen.match(message)
+        if listed and attempt.purpose is not Purpose.VERIFY:
+            return message.refused(Reason.WATCHLIST, listed=listed)
+        if attempt.purpose.keeps_takes:
+            return enroller.enrol(engine, message)
         if isinstance(speech, Reason):
             return message.refused(speech)
-        template = current_template(engine, attempt.speaker, str(attempt.revision))
-        if template is None:
+        if attempt.purpose is Purpose.IDENTIFY:
+            return identify(engine, message, speech)
+        return verify(engine, message, speech, listed)
+
+    def verify(engine: Engine, message: Features, speech: Speech, listed: str | None) -> Scored | Refused:
+        attempt = message.attempt
+        if (template := references.get(engine, attempt.speaker, attempt.revision)) is None:
             return message.refused(Reason.NOT_ENROLLED)
         reference = engine.load(template)
+        evidence = engine.compare(reference, speech)
         successor = engine.learn(template, speech) if settings.learn else None
-        sealed = templates.seal(attempt.speaker, successor) if successor else None
-        return Scored(attempt, message.heard_at, engine.compare(reference, speech), sealed)
+        return Scored(
+            attempt,
+            message.heard_at,
+            evidence,
+            message.imprint,
+            listed,
+            store.templates.seal(attempt.speaker, successor) if successor else None,
+            shadower.trials(engine, message, speech, evidence),
+            engine.alignment(reference, speech) if attempt.explain else None,
+        )
 
-    def current_template(engine: Engine, speaker: str, revision: str) -> Template | None:
-        """Another model's template is never scored: it is made again from the stored takes."""
-        template = templates.get(speaker, revision)
-        if template is None or template.model == engine.model:
-            return template
-        if (takes := templates.takes(speaker)) is None:
-            return None
-        templates.refresh(speaker, revision, template := engine.rebuild(takes))
-        return template
+    def identify(engine: Engine, message: Features, speech: Speech) -> Matched | Refused:
+        if engine.name not in directories:
+            directories[engine.name] = Directory(engine, store.signatures, references)
+        if not (directory := directories[engine.name]).catch_up():
+            return message.refused(Reason.TIMEOUT)
+        evidence = {who: engine.compare(engine.load(one), speech) for who, one in directory.nearest(speech).items()}
+        return Matched(message.attempt, message.heard_at, evidence, len(directory), message.imprint)
 
-    wiring.relay("scoring", topics.FEATURES, topics.SCORES, failing_closed(score))
+    wiring.relay("scoring", topics.FEATURES, failing_closed(score), wiring.onward(topics.SCORES))

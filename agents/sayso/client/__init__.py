@@ -3,7 +3,8 @@
 from sayso.client.asynchronous import AsyncSayso, Audio
 from sayso.client.blocking import Sayso
 from sayso.schemas.errors import BadInputError, SaysoError, ServiceError
-from sayso.schemas.outcomes import Decision, Enrolment, Outcome, Reason
+from sayso.schemas.factors import Factor
+from sayso.schemas.outcomes import Decision, Enrolment, Identification, Outcome, Reason
 from sayso.settings import Settings
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "BadInputError",
     "Decision",
     "Enrolment",
+    "Factor",
+    "Identification",
     "Outcome",
     "Reason",
     "Sayso",

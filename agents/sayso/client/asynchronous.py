@@ -1,69 +1,50 @@
 """The asyncio client."""
 
-import asyncio
-import itertools
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sayso.agents import topics
-from sayso.audio.clock import RATE
 from sayso.audio.files import AudioFile, read_audio
 from sayso.audio.pcm import to_pcm
-from sayso.client.links import embedded_link, kafka_link
-from sayso.engines.catalogue import DEFAULT, check_name
-from sayso.schemas.arrays import Ints, Tensor
-from sayso.schemas.errors import BadInputError, SaysoError, ServiceError
-from sayso.schemas.messages import MAX_TAKES, MIN_TAKES, Attempt, Chunk, Refused
-from sayso.schemas.outcomes import Answer, Decision, Enrolment, Reason
+from sayso.client.pipeline import Pipeline
+from sayso.engines.catalogue import DEFAULT
+from sayso.schemas.arrays import Ints
+from sayso.schemas.claims import Claim, Details, Purpose
+from sayso.schemas.errors import BadInputError
+from sayso.schemas.factors import Factor
+from sayso.schemas.outcomes import Answer, Decision, Enrolment, Identification
 from sayso.settings import Settings
-from sayso.store.attempts import Claim
-from sayso.store.speakers import Speakers, checked_id
-from sayso.store.store import Store
+from sayso.store.speakers import Speakers
+from sayso.store.watchlist import Entries
 
 Audio = AudioFile | tuple[NDArray[Any], int]
 """A path, the bytes of an audio file, or (samples, sample rate)."""
 
-_CHUNK = 4 * RATE
-
 
 class AsyncSayso:
-    """Use as `async with AsyncSayso() as sayso:`. Many calls may be in flight at once."""
+    """Use as `async with AsyncSayso() as sayso:`. Many calls may be in flight at once.
+
+    Without `warm`, the first call loads the models. That is sooner done if it is the only call.
+    """
 
     speakers: Speakers
+    watchlist: Entries
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, *, warm: bool = True) -> None:
         self.settings = settings or Settings()
-        self._open = False
-        self._calls: set[asyncio.Task[Answer]] = set()
-        self._waiting: dict[str, asyncio.Future[Answer]] = {}
+        self._pipeline = Pipeline(self.settings, warm=warm)
 
     async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as cleanup:
-            store = await asyncio.to_thread(Store, self.settings)
-            cleanup.callback(store.close)
-            self.speakers, self._attempts = store.speakers, store.attempts
-            kafka = self.settings.kafka
-            link = (
-                kafka_link(self.settings, self._deliver)
-                if kafka
-                else embedded_link(self.settings, store, self._deliver)
-            )
-            self._send = await cleanup.enter_async_context(link)
-            self._cleanup, self._open = cleanup.pop_all(), True
+        store = (await self._pipeline.__aenter__()).store
+        self.speakers, self.watchlist = store.speakers, store.watchlist
         return self
 
     async def __aexit__(self, *_: object) -> None:
         """Calls in flight get their answers first."""
-        self._open = False
-        if self._calls:
-            await asyncio.wait(self._calls)
-        await self._cleanup.aclose()
+        await self._pipeline.__aexit__()
 
     async def enroll(
         self,
@@ -72,13 +53,39 @@ class AsyncSayso:
         *,
         replace: bool = False,
         engine: str = DEFAULT,
+        consent: str | None = None,
+        phrase: str | None = None,
         channel: int | None = None,
     ) -> Enrolment:
         """Make a template from 3 to 10 takes of one phrase. An enrolled speaker is refused unless `replace`."""
-        if isinstance(takes, str | bytes | os.PathLike) or not MIN_TAKES <= len(takes) <= MAX_TAKES:
-            raise BadInputError(f"an enrolment needs a list of {MIN_TAKES} to {MAX_TAKES} takes")
-        claim = Claim(checked_id(speaker), check_name(engine), takes=len(takes), enrolling=True, replace=replace)
+        claim = Claim(
+            speaker=speaker,
+            purpose=Purpose.ENROL,
+            engine=engine,
+            takes=_count(takes),
+            replace=replace,
+            details=Details(consent=consent, phrase=phrase),
+        )
         return cast(Enrolment, await self._attempt(claim, takes, channel))
+
+    async def add_take(
+        self,
+        speaker: str,
+        audio: Audio,
+        *,
+        call_id: str | None = None,
+        replace: bool = False,
+        engine: str = DEFAULT,
+        consent: str | None = None,
+        phrase: str | None = None,
+        channel: int | None = None,
+    ) -> Enrolment:
+        """Enrol take by take: the answer's `takes_needed` counts down, and the last good take enrols."""
+        details = Details(consent=consent, phrase=phrase)
+        claim = Claim(
+            speaker=speaker, purpose=Purpose.TAKE, engine=engine, call_id=call_id, replace=replace, details=details
+        )
+        return cast(Enrolment, await self._attempt(claim, [audio], channel))
 
     async def verify(
         self,
@@ -86,59 +93,35 @@ class AsyncSayso:
         audio: Audio,
         *,
         call_id: str | None = None,
+        factors: Mapping[str, Factor] | None = None,
+        request_id: str | None = None,
         engine: str | None = None,
         channel: int | None = None,
     ) -> Decision:
-        """Judge one try. Tries that share a `call_id` add up their evidence; a call has three at most."""
-        call_id = None if call_id is None else checked_id(call_id, "call")
-        claim = Claim(checked_id(speaker), engine and check_name(engine), call_id)
+        """Judge one try. Tries that share a `call_id` add up their evidence; a call has three at most.
+
+        Repeating a request with its `request_id` gives the first answer again, and is not a second try.
+        """
+        details = Details(factors=dict(factors or {}))
+        claim = Claim(speaker=speaker, engine=engine, call_id=call_id, details=details, request_id=request_id)
         return cast(Decision, await self._attempt(claim, [audio], channel))
 
+    async def identify(self, audio: Audio, *, engine: str = DEFAULT, channel: int | None = None) -> Identification:
+        """Search everybody enrolled with `engine` for this voice and phrase."""
+        claim = Claim(purpose=Purpose.IDENTIFY, engine=engine)
+        return cast(Identification, await self._attempt(claim, [audio], channel))
+
+    async def watch(self, name: str, recordings: Sequence[Audio], *, channel: int | None = None) -> Enrolment:
+        """Put a fraudster on the watchlist, from 1 to 10 recordings. An entry of the same name is replaced."""
+        claim = Claim(purpose=Purpose.WATCH, engine=DEFAULT, takes=_count(recordings), details=Details(entry=name))
+        return cast(Enrolment, await self._attempt(claim, recordings, channel))
+
     async def _attempt(self, claim: Claim, takes: Sequence[Audio], channel: int | None) -> Answer:
-        """Runs to its end even if the caller is cancelled, so that a hang-up leaves no try reserved."""
-        if not self._open:
-            raise SaysoError("this client is closed, or was never opened with `async with`")
-        call = asyncio.create_task(self._run(claim, takes, channel))
-        self._calls.add(call)
-        call.add_done_callback(self._calls.discard)
-        return await asyncio.shield(call)
+        return (await self._pipeline.recorded(claim, lambda: [_samples(take, channel) for take in takes])).answer
 
-    async def _run(self, claim: Claim, takes: Sequence[Audio], channel: int | None) -> Answer:
-        def prepare() -> tuple[list[Ints], Attempt | Answer]:
-            recordings = [_samples(take, channel) for take in takes]  # first, so that bad audio reserves nothing
-            return recordings, self._attempts.reserve(claim, DEFAULT, self.settings.timeout_s)
 
-        recordings, attempt = await asyncio.to_thread(prepare)
-        if not isinstance(attempt, Attempt):
-            return await self._announce(attempt)
-        answer = self._waiting[attempt.id] = asyncio.Future[Answer]()
-        try:
-            async with asyncio.timeout(attempt.deadline - time.time()):
-                for chunk in _chunks(attempt, recordings):
-                    await self._send(topics.AUDIO, attempt.id, chunk)
-                return await answer
-        except TimeoutError:
-            return await self._announce(await self._give_up(attempt, Reason.TIMEOUT))
-        except ServiceError:
-            await self._give_up(attempt, Reason.ERROR)
-            raise
-        finally:
-            del self._waiting[attempt.id]
-
-    async def _give_up(self, attempt: Attempt, reason: Reason) -> Answer:
-        """If the decision agent settled the attempt first, its answer stands."""
-        return await asyncio.to_thread(self._attempts.refuse, Refused(attempt, time.time(), reason))
-
-    async def _announce(self, answer: Answer) -> Answer:
-        """Publish an answer that this client settled. It is already stored, so a broker's fault cannot change it."""
-        with suppress(ServiceError):
-            await self._send(topics.DECISIONS, answer.attempt_id, answer)
-        return answer
-
-    def _deliver(self, answer: Answer) -> None:
-        waiting = self._waiting.get(answer.attempt_id)
-        if waiting and not waiting.done():
-            waiting.set_result(answer)
+def _count(takes: Sequence[Audio]) -> int:
+    return 0 if isinstance(takes, str | bytes | os.PathLike) else len(takes)
 
 
 def _samples(audio: Audio, channel: int | None) -> Ints:
@@ -148,11 +131,3 @@ def _samples(audio: Audio, channel: int | None) -> Ints:
         case (np.ndarray() as samples, int() | np.integer() as rate):
             return to_pcm(samples, int(rate), channel)
     raise BadInputError("audio is a path, a file's bytes, or an array with its sample rate, as (samples, rate)")
-
-
-def _chunks(attempt: Attempt, recordings: list[Ints]) -> Iterator[Chunk]:
-    sequence = itertools.count()
-    for pcm in recordings:
-        for start in range(0, len(pcm), _CHUNK):
-            piece = Tensor.of(pcm[start : start + _CHUNK], "<i2")
-            yield Chunk(attempt, time.time(), next(sequence), piece, ends_take=start + _CHUNK >= len(pcm))

@@ -1,17 +1,23 @@
 """Connections, locking and migrations, for SQLite and PostgreSQL."""
 
 import sqlite3
+import threading
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from sayso.schemas.errors import BadInputError, ServiceError
+from sayso.schemas.records import Page
 from sayso.settings import Settings
 from sayso.store import tables
+
+Row = sa.Row[*tuple[Any, ...]]
+T = TypeVar("T")
 
 _WAIT_S = 5
 # The limits stop one frozen process, holding one speaker's lock, from stalling everybody's calls.
@@ -27,6 +33,8 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self._sqlite = url.get_backend_name() == "sqlite"
+        # SQLite's own wait is a sleep and a retry, which starves some of many threads.
+        self._turn = threading.Lock() if self._sqlite else nullcontext()
         if self._sqlite:
             self._engine = sa.create_engine(url, connect_args={"timeout": _WAIT_S}, hide_parameters=True)
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
@@ -51,13 +59,17 @@ class Database:
     @contextmanager
     def write(self, subject: str) -> Iterator[sa.Connection]:
         """A transaction that runs alone among those on `subject`, such as a speaker who may have no row yet."""
-        with self.read() as connection:
+        effects: list[Callable[[], None]] = []
+        with self._turn, self.read() as connection:
+            connection.info["after commit"] = effects
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 connection.execute(_LOCK, {"key": zlib.crc32(subject.encode())})
             yield connection
             connection.commit()
+        for effect in effects:
+            effect()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -77,6 +89,36 @@ class Database:
                 command.upgrade(scripts, "head")
             except util.CommandError as error:
                 raise ServiceError(f"the database was made by a newer Sayso or another program: {error}") from error
+
+
+def after_commit(connection: sa.Connection, effect: Callable[[], None]) -> None:
+    """For what lies outside the database, such as a metric: it happens only if the `write` does."""
+    connection.info["after commit"].append(effect)
+
+
+def upsert(connection: sa.Connection, table: sa.Table, **row: object) -> None:
+    """The caller holds the lock of the row's subject."""
+    connection.execute(table.delete().where(*(column == row[column.name] for column in table.primary_key)))
+    connection.execute(table.insert(), row)
+
+
+def count_up(connection: sa.Connection, name: str) -> int:
+    """The counter's row stays locked until the commit, so readers see its values appear in order."""
+    counter = tables.counters.update().where(tables.counters.c.name == name)
+    value = tables.counters.c.value
+    return int(connection.execute(counter.values(value=value + 1).returning(value)).scalar_one())
+
+
+def page(
+    database: Database,
+    query: sa.Select[*tuple[Any, ...]],
+    limit: int,
+    make: Callable[[Row], T],
+    place: Callable[[T], str],
+) -> Page[T]:
+    with database.read() as connection:
+        items = [make(row) for row in connection.execute(query.limit(limit + 1))]
+    return Page(items[:limit], place(items[limit - 1]) if len(items) > limit else None)
 
 
 def _url(settings: Settings) -> sa.URL:

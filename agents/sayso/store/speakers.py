@@ -1,90 +1,80 @@
 """Who is enrolled, and what an operator can do about it."""
 
 import time
-import unicodedata
-from datetime import UTC, datetime
-from typing import Literal
 
-import msgspec
 import sqlalchemy as sa
 
 from sayso.decision import lockout
-from sayso.schemas.errors import BadInputError
+from sayso.schemas.claims import LOCAL, checked_id
 from sayso.schemas.outcomes import Reason
-from sayso.store.attempts import Attempts, Row
-from sayso.store.database import Database
+from sayso.schemas.records import Page, Speaker, moment
+from sayso.store import audit
+from sayso.store.database import Database, Row, page
+from sayso.store.erasure import Eraser, forget_tries
 from sayso.store.tables import speakers
 
-_SUMMARY = sa.select(*speakers.c["id", "opted_out", "engine", "enrolled_at", "accepted_at", "failures", "failed_at"])
-_LONGEST_ID = 128
-
-
-class Speaker(msgspec.Struct, frozen=True):
-    id: str
-    status: Literal["enrolled", "locked", "opted_out"]
-    engine: str | None
-    enrolled_at: datetime | None
-    accepted_at: datetime | None
-    failures: int
-    locked_until: datetime | None
-
-
-def checked_id(text: str, what: str = "speaker") -> str:
-    """Ids are the bank's own text. Only the two Unicode spellings of an accent are made one."""
-    name = unicodedata.normalize("NFC", text) if isinstance(text, str) else ""
-    if not 0 < len(name) <= _LONGEST_ID or not name.isprintable() or name != name.strip():
-        raise BadInputError(f"a {what} id is 1 to {_LONGEST_ID} printable characters, with no space at either end")
-    return name
+_IN_ORDER = speakers.select().order_by(speakers.c.id)
 
 
 class Speakers:
-    def __init__(self, database: Database, attempts: Attempts) -> None:
-        self._database, self._attempts = database, attempts
+    def __init__(self, database: Database, eraser: Eraser) -> None:
+        self._database, self._eraser = database, eraser
+
+    def page(self, after: str | None = None, limit: int = 100) -> Page[Speaker]:
+        query = _IN_ORDER if after is None else _IN_ORDER.where(speakers.c.id > checked_id(after))
+        return page(self._database, query, limit, self._summary, lambda speaker: speaker.id)
 
     def list(self) -> list[Speaker]:
         with self._database.read() as connection:
-            return [_summary(row) for row in connection.execute(_SUMMARY.order_by(speakers.c.id))]
+            return [self._summary(row) for row in connection.execute(_IN_ORDER)]
 
     def get(self, speaker: str) -> Speaker | None:
         with self._database.read() as connection:
-            row = connection.execute(_SUMMARY.where(speakers.c.id == checked_id(speaker))).first()
-        return _summary(row) if row else None
+            row = connection.execute(speakers.select().where(speakers.c.id == checked_id(speaker))).first()
+        return self._summary(row) if row else None
 
-    def delete(self, speaker: str) -> bool:
+    def delete(self, speaker: str, actor: str = LOCAL) -> bool:
         """Erase the template and takes, or lift an opt-out. False if there was nothing to erase."""
         speaker = checked_id(speaker)
         with self._database.write(speaker) as connection:
-            return self._attempts.erase(connection, speaker, Reason.NOT_ENROLLED, Reason.NOT_ENROLLED)
+            if known := self._eraser.erase(connection, speaker, Reason.NOT_ENROLLED):
+                audit.record(connection, actor, "speaker.delete", speaker)
+            return known
 
-    def opt_out(self, speaker: str) -> None:
+    def opt_out(self, speaker: str, actor: str = LOCAL) -> None:
         """Erase the template and takes, and refuse to enrol this speaker again."""
         speaker = checked_id(speaker)
         with self._database.write(speaker) as connection:
-            self._attempts.erase(connection, speaker, Reason.OPTED_OUT, Reason.OPTED_OUT)
-            connection.execute(speakers.insert().values(id=speaker, opted_out=True, failures=0))
+            self._eraser.erase(connection, speaker, Reason.OPTED_OUT)
+            block(connection, speaker)
+            audit.record(connection, actor, "speaker.opt_out", speaker)
 
-    def unlock(self, speaker: str) -> bool:
+    def unlock(self, speaker: str, actor: str = LOCAL) -> bool:
         """Forget the failed tries. False if the speaker is unknown."""
         speaker = checked_id(speaker)
         with self._database.write(speaker) as connection:
-            self._attempts.forget_tries(connection, speaker)
+            forget_tries(connection, speaker)
             cleared = speakers.update().where(speakers.c.id == speaker).values(failures=0, failed_at=None)
-            return connection.execute(cleared).rowcount > 0
+            if known := connection.execute(cleared).rowcount > 0:
+                audit.record(connection, actor, "speaker.unlock", speaker)
+            return known
+
+    def _summary(self, row: Row) -> Speaker:
+        until, expiry = lockout.locked_until(row.failures, row.failed_at), self._eraser.expires_at(row)
+        locked, expired = until > time.time(), (expiry or 0) <= time.time()
+        return Speaker(
+            id=row.id,
+            status="opted_out" if row.opted_out else "expired" if expired else "locked" if locked else "enrolled",
+            engine=row.engine,
+            enrolled_at=moment(row.enrolled_at),
+            accepted_at=moment(row.accepted_at),
+            failures=row.failures,
+            locked_until=moment(until if locked else None),
+            expires_at=moment(expiry),
+            consent=row.consent,
+            phrase=row.phrase,
+        )
 
 
-def _summary(row: Row) -> Speaker:
-    until = lockout.locked_until(row.failures, row.failed_at)
-    locked = until > time.time()
-    return Speaker(
-        id=row.id,
-        status="opted_out" if row.opted_out else "locked" if locked else "enrolled",
-        engine=row.engine,
-        enrolled_at=_moment(row.enrolled_at),
-        accepted_at=_moment(row.accepted_at),
-        failures=row.failures,
-        locked_until=_moment(until if locked else None),
-    )
-
-
-def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(round(seconds), UTC)
+def block(connection: sa.Connection, speaker: str) -> None:
+    connection.execute(speakers.insert().values(id=speaker, opted_out=True, failures=0))

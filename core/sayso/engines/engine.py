@@ -109,13 +109,13 @@ class Engine:
         return self.matcher.shortlist_size
 
     def rank(
-        self, evidence: Mapping[str, Evidence], enrolled: int, *, min_speech_s: float
+        self, evidence: Mapping[str, Evidence], enrolled: int, *, min_speech_s: float, tightening: float = 0
     ) -> list[tuple[str, Verdict]]:
         """Open-set identification: the speakers compared, best first. Only the first can be an accept.
 
         A stranger has `enrolled` chances to match somebody, so the likelihood ratio must be that many times higher.
         """
-        tightening = math.log(max(enrolled, len(evidence), 1))
+        tightening += math.log(max(enrolled, len(evidence), 1))
         verdicts = [
             (speaker, self.judge(found, min_speech_s=min_speech_s, tightening=tightening).verdict)
             for speaker, found in evidence.items()
@@ -137,8 +137,7 @@ class Engine:
 
     def warm_up(self) -> None:
         """Load the models and compile the kernels now, so that no caller waits for it."""
-        noise = Tensor.of(np.random.default_rng(0).integers(-999, 999, RATE // 2), "<i2")
-        speech = self._speech(Utterance(0, noise, ((0, RATE // 2),)), enrolling=False)
+        speech = self._speech(made_up_phrase(), enrolling=False)
         self.compare(self.load(self.template([speech])), speech)
         gallery = self.gallery()
         gallery.put("", self.signature(speech))
@@ -162,6 +161,11 @@ class Engine:
             odd[worst] = Reason.WRONG_PHRASE if usual[worst][1] < 0 else Reason.VOICE_MISMATCH
             left.remove(worst)
         return odd
+
+
+def made_up_phrase() -> Utterance:
+    """Half a second of noise, to warm up with."""
+    return Utterance(0, Tensor.of(np.random.default_rng(0).integers(-999, 999, RATE // 2), "<i2"), ((0, RATE // 2),))
 
 
 def _arrays(tensors: dict[str, Tensor]) -> Arrays:

@@ -29,6 +29,8 @@ class Reason(StrEnum):
     TOO_LONG = "too_long", Outcome.RETRY
     TOO_NOISY = "too_noisy", Outcome.RETRY
     CLIPPED = "clipped", Outcome.RETRY
+    MORE_TAKES = "more_takes", Outcome.RETRY
+    UNKNOWN = "unknown", Outcome.REJECT
     VOICE_MISMATCH = "voice_mismatch", Outcome.REJECT
     WRONG_PHRASE = "wrong_phrase", Outcome.REJECT
     REPLAY = "replay", Outcome.REJECT
@@ -60,6 +62,10 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     def refusal(cls, reason: Reason) -> "Verdict":
         return Verdict(outcome=reason.outcome, reason=reason)
 
+    def overruled(self, reason: Reason) -> Self:
+        """The same measurements, with another answer."""
+        return msgspec.structs.replace(self, outcome=reason.outcome, reason=reason)
+
     @property
     def accepted(self) -> bool:
         return self.outcome is Outcome.ACCEPT
@@ -72,6 +78,20 @@ class Decision(Verdict, frozen=True, kw_only=True, tag="decision"):
     engine: str
     attempt_id: str
     call_id: str
+
+
+class Match(msgspec.Struct, frozen=True):
+    speaker: str
+    score: float
+
+
+class Identification(Verdict, frozen=True, kw_only=True, tag="identification"):
+    """Who is speaking. Unless `speaker` passed the threshold it is null, and the best `matches` are not told."""
+
+    speaker: str | None = None
+    matches: tuple[Match, ...] = ()
+    engine: str
+    attempt_id: str
 
 
 _TAKE_FAULTS = {
@@ -97,14 +117,22 @@ class TakeProblem(msgspec.Struct, frozen=True):
 
 
 class Enrolment(msgspec.Struct, frozen=True, kw_only=True, tag="enrolment"):
-    """The answer to an enrolment. Unless `enrolled`, nothing stored has changed and `reason` says why."""
+    """The answer to an enrolment. Unless `enrolled`, any earlier template stands and `reason` says why.
+
+    Take by take, the reason is `more_takes` until `takes_needed` more good ones have come.
+    """
 
     enrolled: bool
     reason: Reason | None
     problems: tuple[TakeProblem, ...] = ()
+    takes_needed: int = 0
     speaker: str
     engine: str
     attempt_id: str
 
 
-Answer = Decision | Enrolment
+Answer = Decision | Enrolment | Identification
+
+
+def outcome_of(answer: Answer) -> Outcome:
+    return answer.reason.outcome if answer.reason else Outcome.ACCEPT

@@ -1,0 +1,1 @@
+"""The gateway: the REST API, live audio from switches and browsers, and the console."""

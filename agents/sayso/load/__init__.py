@@ -1,0 +1,1 @@
+"""`sayso load`: real-time callers against a running gateway."""
