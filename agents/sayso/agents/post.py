@@ -42,7 +42,9 @@ class KafkaPost:
         await self.producer.send_and_wait(name, value, key.encode(), partition, headers=headers)
 
     def read(self, topic: Topic[T], value: bytes) -> T:
-        return topic.codec.decode(sealing.unseal(self._ring, topic.on(self._settings), value) if topic.sealed else value)
+        return topic.codec.decode(
+            sealing.unseal(self._ring, topic.on(self._settings), value) if topic.sealed else value
+        )
 
 
 @asynccontextmanager
@@ -68,7 +70,9 @@ class ChannelPost:
     async def send(self, topic: Topic[T], key: str, message: T, partition: int | None = None) -> None:
         if topic.sealed:
             self.unread[topic.name] += 1
-            await (await self.channels[topic.name].send(key=key.encode(), value=topic.codec.encode(message), force=True))
+            await (
+                await self.channels[topic.name].send(key=key.encode(), value=topic.codec.encode(message), force=True)
+            )
 
     def read(self, topic: Topic[T], value: bytes) -> T:
         self.unread[topic.name] -= 1

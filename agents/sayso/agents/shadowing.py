@@ -18,7 +18,7 @@ _BEHIND_S = 0.1  # a call that has waited this long is not kept waiting for them
 
 
 class Shadower:
-    """It earns its `share` of the CPU that the scoring thread spends, and runs trials only out of what it has earned."""
+    """It earns its `share` of the scoring thread's CPU, and runs trials only out of what it has earned."""
 
     def __init__(self, templates: Templates, share: float) -> None:
         self._templates, self._share = templates, share

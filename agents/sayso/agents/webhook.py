@@ -51,7 +51,9 @@ def attach(wiring: Wiring) -> None:
         async with aiohttp.ClientSession(timeout=_PATIENCE, headers={"Content-Type": "application/json"}) as http:
             while rows:
                 over = await asyncio.gather(*(deliver(http, row) for row in rows))
-                await asyncio.to_thread(outbox.done, [row.attempt for row, done in zip(rows, over, strict=True) if done])
+                await asyncio.to_thread(
+                    outbox.done, [row.attempt for row, done in zip(rows, over, strict=True) if done]
+                )
                 rows = await asyncio.to_thread(outbox.lease, _AT_ONCE)
 
     wiring.every(0.2, call_webhook)

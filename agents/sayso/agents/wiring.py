@@ -220,4 +220,6 @@ def failing_closed(work: Callable[[In], Out]) -> Callable[[In | Refused], Out | 
 
 def log_fault(message: Message, error: Exception) -> None:
     unforeseen = not isinstance(error, SaysoError)
-    log.error("attempt %s failed: %s", message.attempt.id, error, exc_info=unforeseen, extra=logs.about(message.attempt))
+    log.error(
+        "attempt %s failed: %s", message.attempt.id, error, exc_info=unforeseen, extra=logs.about(message.attempt)
+    )

@@ -28,7 +28,9 @@ def enroll(
 
     takes = [_source(take) for take in audio]
     with Sayso(warm=False) as sayso:
-        result = sayso.enroll(speaker, takes, replace=replace, engine=engine, consent=consent, phrase=phrase, channel=channel)
+        result = sayso.enroll(
+            speaker, takes, replace=replace, engine=engine, consent=consent, phrase=phrase, channel=channel
+        )
     report_enrolment(result, audio, "enrolled", as_json)
 
 

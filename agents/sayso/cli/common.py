@@ -42,7 +42,9 @@ def report_enrolment(result: Enrolment, audio: Sequence[Path], done: str, as_jso
     elif result.problems:
         print(f"not {done}:", "; ".join(f"{audio[problem.take - 1]}: {problem}" for problem in result.problems))
     else:
-        print(f"not {done}: {result.reason}", *["(--replace enrols again)"] * (result.reason is Reason.ALREADY_ENROLLED))
+        print(
+            f"not {done}: {result.reason}", *["(--replace enrols again)"] * (result.reason is Reason.ALREADY_ENROLLED)
+        )
     raise typer.Exit(0 if result.enrolled else 1)
 
 

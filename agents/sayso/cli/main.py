@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sayso.cli import calls, demo, keys, measuring, serving, speakers, watchlist
+from sayso.cli import calls, demo, keys, load, measuring, serving, speakers, watchlist
 from sayso.schemas.errors import SaysoError
 
 app = typer.Typer(
@@ -16,11 +16,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, calls.enroll, calls.verify, calls.identify):
-    app.command()(command)
-for command in (serving.serve, serving.gateway, serving.worker):
-    app.command()(command)
-for command in (measuring.evaluate, measuring.calibrate):
+for command in (
+    demo.demo,
+    calls.enroll,
+    calls.verify,
+    calls.identify,
+    serving.serve,
+    serving.gateway,
+    serving.worker,
+    load.load,
+    measuring.evaluate,
+    measuring.calibrate,
+):
     app.command()(command)
 app.add_typer(speakers.app, name="speakers")
 app.add_typer(watchlist.app, name="watchlist")

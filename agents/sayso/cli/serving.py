@@ -12,7 +12,7 @@ from sayso.schemas.errors import BadInputError
 if TYPE_CHECKING:
     from sayso.settings import Settings
 
-_FIRST_METRICS_PORT = 9471
+FIRST_METRICS_PORT = 9471
 
 Host = Annotated[str | None, typer.Option(help="Where to listen; by default SAYSO_HOST, or loopback.")]
 Port = Annotated[int | None, typer.Option(help="By default SAYSO_PORT, or 8470.")]
@@ -52,7 +52,7 @@ def worker(
     """Run one agent on the Kafka cluster in SAYSO_KAFKA, until stopped."""
     from sayso.agents.apps import run_worker
 
-    ports = (_FIRST_METRICS_PORT + list(Role).index(role), 0) if metrics_port is None else (metrics_port,)
+    ports = (FIRST_METRICS_PORT + list(Role).index(role), 0) if metrics_port is None else (metrics_port,)
     _run(lambda settings: run_worker(role, settings, ports))
 
 

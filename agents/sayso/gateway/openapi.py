@@ -32,12 +32,17 @@ def document(routes: Sequence[Route]) -> Json:
     paths: Json = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
-    webhook = {"requestBody": _content("application/json", schemas[Answer]), "responses": {"200": {"description": "OK"}}}
+    webhook = {
+        "requestBody": _content("application/json", schemas[Answer]),
+        "responses": {"200": {"description": "OK"}},
+    }
     return {
         "openapi": "3.1.0",
         "info": {"title": "Sayso", "version": version("sayso"), "description": _ABOUT},
         "paths": paths,
-        "webhooks": {"answer": {"post": {"summary": "Each decision and enrolment, sent to SAYSO_WEBHOOK_URL", **webhook}}},
+        "webhooks": {
+            "answer": {"post": {"summary": "Each decision and enrolment, sent to SAYSO_WEBHOOK_URL", **webhook}}
+        },
         "components": {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
         "security": [{"key": []}],
     }
@@ -55,7 +60,10 @@ def _operation(route: Route, schemas: dict[Any, Json]) -> Json:
     if route.result is not NoneType:
         responses = {str(route.status): {"description": "Done", **_content("application/json", schemas[route.result])}}
     for status in sorted({*_ERRORS, *route.errors, *(_UPLOAD_ERRORS if route.takes else ())}):
-        responses[str(status)] = {"description": HTTPStatus(status).phrase, **_content(problems.MEDIA_TYPE, schemas[Problem])}
+        responses[str(status)] = {
+            "description": HTTPStatus(status).phrase,
+            **_content(problems.MEDIA_TYPE, schemas[Problem]),
+        }
 
     operation = {
         "operationId": route.handler.__name__,

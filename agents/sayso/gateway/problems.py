@@ -21,7 +21,9 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503:
 
 def problem(status: int, detail: str, enrolment: Enrolment | None = None) -> Problem:
     printable = detail.encode(errors="replace").decode()  # it may quote the request
-    return Problem(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=printable, enrolment=enrolment)
+    return Problem(
+        type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=printable, enrolment=enrolment
+    )
 
 
 def problem_of(error: Exception) -> Problem:

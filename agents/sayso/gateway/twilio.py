@@ -99,7 +99,7 @@ async def stream(request: web.Request) -> web.WebSocketResponse:
 
 
 def _check_signature(request: web.Request, settings: Settings) -> None:
-    """It covers the public address, which only the operator can tell us. Twilio sometimes signs it with a final slash."""
+    """It covers the public address, which only the operator knows. Twilio sometimes signs it with a final slash."""
     if not (settings.twilio_auth_token and settings.public_url):
         raise ForbiddenError("Twilio streams need SAYSO_TWILIO_AUTH_TOKEN and SAYSO_PUBLIC_URL on the gateway")
     validator = RequestValidator(settings.twilio_auth_token.get_secret_value())

@@ -15,12 +15,17 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10)
 
 STAGE_LATENCY = Histogram("sayso_stage_latency_seconds", "A stage's work on one message.", ["stage"], buckets=_SECONDS)
-QUEUE_WAIT = Histogram("sayso_queue_wait_seconds", "From a message's sending to its stage.", ["stage"], buckets=_SECONDS)
+QUEUE_WAIT = Histogram(
+    "sayso_queue_wait_seconds", "From a message's sending to its stage.", ["stage"], buckets=_SECONDS
+)
 DECISION_LATENCY = Histogram(
     "sayso_decision_latency_seconds", "From sending an attempt's last audio to its stored decision.", buckets=_SECONDS
 )
 SCORES = Histogram(
-    "sayso_score", "Scores, as log-likelihood ratios.", ["engine"], buckets=(-20, -10, -5, -2, 0, 2, 4, 6, 8, 10, 14, 20)
+    "sayso_score",
+    "Scores, as log-likelihood ratios.",
+    ["engine"],
+    buckets=(-20, -10, -5, -2, 0, 2, 4, 6, 8, 10, 14, 20),
 )
 SNR = Histogram("sayso_snr_decibels", "The signal-to-noise ratio of scored tries.", buckets=range(5, 60, 5))
 DECISIONS = Counter("sayso_decisions_total", "Verifications settled by this process.", ["outcome", "reason"])

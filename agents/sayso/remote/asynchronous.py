@@ -3,9 +3,8 @@
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote
@@ -147,17 +146,25 @@ class AsyncClient:
     async def watchlist(self, after: str | None = None, limit: int = 100) -> Page[WatchEntry]:
         return await self._ask("GET", ("watchlist",), Page[WatchEntry], {"after": after, "limit": limit})
 
-    async def attempts(self, speaker: str | None = None, after: str | None = None, limit: int = 100) -> Page[AttemptRecord]:
-        return await self._ask("GET", ("attempts",), Page[AttemptRecord], {"speaker": speaker, "after": after, "limit": limit})
+    async def attempts(
+        self, speaker: str | None = None, after: str | None = None, limit: int = 100
+    ) -> Page[AttemptRecord]:
+        return await self._ask(
+            "GET", ("attempts",), Page[AttemptRecord], {"speaker": speaker, "after": after, "limit": limit}
+        )
 
     async def attempt(self, attempt_id: str) -> AttemptRecord:
         return await self._ask("GET", ("attempts", attempt_id), AttemptRecord)
 
     async def mark(self, attempt_id: str, *, genuine: bool) -> None:
-        await self._request("PUT", ("attempts", attempt_id, "feedback"), body=msgspec.json.encode(Feedback(genuine=genuine)))
+        await self._request(
+            "PUT", ("attempts", attempt_id, "feedback"), body=msgspec.json.encode(Feedback(genuine=genuine))
+        )
 
     async def audit(self, speaker: str | None = None, after: str | None = None, limit: int = 100) -> Page[AuditEntry]:
-        return await self._ask("GET", ("audit",), Page[AuditEntry], {"speaker": speaker, "after": after, "limit": limit})
+        return await self._ask(
+            "GET", ("audit",), Page[AuditEntry], {"speaker": speaker, "after": after, "limit": limit}
+        )
 
     async def overview(self, window_s: int = 300) -> Overview:
         return await self._ask("GET", ("overview",), Overview, {"window_s": window_s})
@@ -169,7 +176,9 @@ class AsyncClient:
     async def stream(self, start: Start) -> AsyncIterator[Stream]:
         """`start` names a speaker, or holds a session's token. Leaving the block early is a hang-up."""
         with self._reaching():
-            socket = await self._http.ws_connect(self._address(("stream",)), headers={} if start.token else self._bearer)
+            socket = await self._http.ws_connect(
+                self._address(("stream",)), headers={} if start.token else self._bearer
+            )
         async with socket:
             with self._reaching():
                 await socket.send_str(msgspec.json.encode(start).decode())
@@ -256,7 +265,9 @@ class AsyncClient:
         body: bytes | aiohttp.FormData | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
-        given = {name: str(v).lower() if isinstance(v, bool) else v for name, v in (query or {}).items() if v is not None}
+        given = {
+            name: str(v).lower() if isinstance(v, bool) else v for name, v in (query or {}).items() if v is not None
+        }
         address, headers = self._address(path), {**self._bearer, **(headers or {})}
         with self._reaching():
             async with self._http.request(method, address, params=given, data=body, headers=headers) as reply:

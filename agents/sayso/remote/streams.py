@@ -32,11 +32,12 @@ class Stream:
             return
 
     async def __aiter__(self) -> AsyncIterator[StreamEvent]:
+        over = False
         async for message in self._socket:
             if message.type is aiohttp.WSMsgType.TEXT:
                 if isinstance(event := _EVENT.decode(message.data), Failed):
                     raise error_of(event.problem)
                 yield event
-                if isinstance(event, Decided) and event.final:
-                    return
-        raise ServiceError("the stream closed before its final decision")
+                over |= isinstance(event, Decided) and event.final
+        if not over:
+            raise ServiceError("the stream closed before its final decision")

@@ -105,7 +105,9 @@ class Backups:
             with draft.open("wb") as file:
                 file.write(first + b"\n")
                 for number, record in enumerate(self._records()):
-                    file.write(base64.b64encode(self._vault.seal(_place(first, number), _RECORD.encode(record))) + b"\n")
+                    file.write(
+                        base64.b64encode(self._vault.seal(_place(first, number), _RECORD.encode(record))) + b"\n"
+                    )
                     voices += isinstance(record, Voice)
                 file.flush()
                 os.fsync(file.fileno())
@@ -210,9 +212,13 @@ class Backups:
 
     def _restore_entry(self, record: Listed) -> None:
         with self._database.write(watchlist.SUBJECT) as connection:
-            added = connection.scalar(sa.select(tables.watchlist.c.added_at).where(tables.watchlist.c.name == record.name))
+            added = connection.scalar(
+                sa.select(tables.watchlist.c.added_at).where(tables.watchlist.c.name == record.name)
+            )
             if record.added_at > max(added or 0, erased_at(connection, "watchlist", record.name)):
-                template, takes = (self._vault.seal(watchlist.SUBJECT, part) for part in (record.template, record.takes))
+                template, takes = (
+                    self._vault.seal(watchlist.SUBJECT, part) for part in (record.template, record.takes)
+                )
                 watchlist.put(connection, record.name, record.added_at, template, takes)
 
 

@@ -32,13 +32,17 @@ class Enrolments:
             phrase = next((details.phrase for details in given if details.phrase), None)
 
             connection.execute(drafts.delete().where(drafts.c.speaker == speaker))
-            if replaced := self._eraser.remove_template(connection, speaker, Reason.NOT_ENROLLED, Reason.ALREADY_ENROLLED):
+            if replaced := self._eraser.remove_template(
+                connection, speaker, Reason.NOT_ENROLLED, Reason.ALREADY_ENROLLED
+            ):
                 note_erasure(connection, "speaker", speaker, row.opened_at)
                 retire_takes(connection, speaker)
             record = {"id": speaker, "engine": row.engine, "revision": row.id, "enrolled_at": time.time()}
             labels = {"consent": consent, "phrase": phrase}
             connection.execute(speakers.insert(), {**record, **labels, "opted_out": False, "failures": 0})
-            connection.execute(voices.insert(), {"speaker": speaker, "template": message.template, "takes": message.takes})
+            connection.execute(
+                voices.insert(), {"speaker": speaker, "template": message.template, "takes": message.takes}
+            )
             Imprints(connection, self._vault, speaker)
             action = "speaker.replace" if replaced else "speaker.enrol"
             audit.record(connection, row.actor, action, speaker, f"consent {consent}" if consent else "")

@@ -34,7 +34,9 @@ class Imprints:
     def remember(self, name: str, kind: Kind, made: bytes) -> None:
         self._connection.execute(_INSERT, self._row(name, kind, made))
         if old := [row.id for row in self._rows if row.kind == kind][: 1 - _KEPT[kind]]:
-            self._connection.execute(imprints.delete().where(imprints.c.speaker == self._speaker, imprints.c.id.in_(old)))
+            self._connection.execute(
+                imprints.delete().where(imprints.c.speaker == self._speaker, imprints.c.id.in_(old))
+            )
 
     def _remember_takes(self) -> None:
         sealed = self._connection.scalar(sa.select(voices.c.takes).where(voices.c.speaker == self._speaker))

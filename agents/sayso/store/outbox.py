@@ -25,7 +25,8 @@ class Outbox:
         with self._database.write("outbox") as connection:
             if rows := connection.execute(due).all():
                 later = [
-                    {"id": row.attempt, "due_at": now + min(_LONGEST_WAIT_S, _FIRST_WAIT_S << row.tries)} for row in rows
+                    {"id": row.attempt, "due_at": now + min(_LONGEST_WAIT_S, _FIRST_WAIT_S << row.tries)}
+                    for row in rows
                 ]
                 again = outbox.update().where(outbox.c.attempt == sa.bindparam("id")).values(tries=outbox.c.tries + 1)
                 connection.execute(again, later)

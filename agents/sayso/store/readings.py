@@ -60,7 +60,9 @@ class Readings:
             if tightening != (old.tightening if old else 0):
                 unguarded = same.far(base)
                 measured = f"{unguarded.value:.3%} in {unguarded.trials} trials" if unguarded else "not measured"
-                detail = f"threshold {base:.2f} + {tightening:.1f}; FAR without the guard {measured}, target {target:.3%}"
+                detail = (
+                    f"threshold {base:.2f} + {tightening:.1f}; FAR without the guard {measured}, target {target:.3%}"
+                )
                 action = "guard.tighten" if tightening > present else "guard.relax"
                 audit.record(connection, audit.SAYSO, action, engine, detail)
             return new

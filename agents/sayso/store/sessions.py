@@ -38,9 +38,17 @@ class Sessions:
         number, token, expiry = uuid.uuid4().hex, str(uuid.uuid4()), time.time() + _UNUSED_S  # Asterisk needs a UUID
         call_id = ticket.claim.call_id or number
         claim = replace(ticket.claim, session=number, call_id=call_id)
-        row = {"id": number, "token": hashed(token), "speaker": claim.speaker, "call_id": call_id, "claim": _json(claim)}
+        row = {
+            "id": number,
+            "token": hashed(token),
+            "speaker": claim.speaker,
+            "call_id": call_id,
+            "claim": _json(claim),
+        }
         with self._database.write(number) as connection:
-            connection.execute(sessions.insert(), {**row, "tries": ticket.tries, "status": "open", "expires_at": expiry})
+            connection.execute(
+                sessions.insert(), {**row, "tries": ticket.tries, "status": "open", "expires_at": expiry}
+            )
         return Session(
             id=number, token=token, speaker=claim.speaker, call_id=call_id, status="open", expires_at=moment(expiry)
         )
@@ -111,7 +119,7 @@ def _row(connection: sa.Connection, number: str) -> Row:
 
 def _tries_of(session: Row) -> sa.ColumnElement[bool]:
     same_call = (attempts.c.speaker == session.speaker) & (attempts.c.call_id == session.call_id)
-    return same_call & (attempts.c.session == session.id)
+    return sa.and_(same_call, attempts.c.session == session.id)
 
 
 def _json(value: object) -> str:

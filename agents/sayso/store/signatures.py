@@ -46,7 +46,9 @@ class Signatures:
     def fill(self, row: Row, model: str, signature: Floats) -> None:
         """Save other workers from making it too, unless the speaker has changed meanwhile."""
         with self._database.write(row.speaker) as connection:
-            unchanged = signatures.update().where(signatures.c.speaker == row.speaker, signatures.c.serial == row.serial)
+            unchanged = signatures.update().where(
+                signatures.c.speaker == row.speaker, signatures.c.serial == row.serial
+            )
             connection.execute(unchanged.values(model=model, sealed=self.seal(row.speaker, signature)))
 
     def seal(self, speaker: str, signature: Floats) -> bytes:

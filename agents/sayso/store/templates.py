@@ -13,7 +13,9 @@ from sayso.store.database import Database, Row
 from sayso.store.tables import speakers, voices
 from sayso.store.vault import Vault
 
-_SEALED = sa.select(speakers.c.id, speakers.c.revision, voices.c.template).join(voices, voices.c.speaker == speakers.c.id)
+_SEALED = sa.select(speakers.c.id, speakers.c.revision, voices.c.template).join(
+    voices, voices.c.speaker == speakers.c.id
+)
 _ONE = _SEALED.where(speakers.c.id == sa.bindparam("claimed"))
 _NEXT = (
     _SEALED.where(speakers.c.engine == sa.bindparam("engine"), speakers.c.id > sa.bindparam("after"))

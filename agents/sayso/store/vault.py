@@ -30,7 +30,7 @@ class Vault:
     def unlock(cls, settings: Settings, database: Database) -> Self:
         """Refuse a key ring that lacks one of the database's keys: those templates would be lost."""
         with database.write("key") as connection:
-            known = dict(connection.execute(keys.select()).tuples().all())
+            known = {row.number: row.fingerprint for row in connection.execute(keys.select())}
             ring = Keyring(settings, create=not known)
             if not set(known.values()) <= {key.fingerprint.hex() for key in ring.keys}:
                 raise BadInputError(f"{ring.origin} is not the key that this database's templates are encrypted with")

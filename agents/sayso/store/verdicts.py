@@ -89,7 +89,9 @@ class Verdicts:
             matches = tuple(Match(who, one.score) for who, one in ranked[:_MATCHES] if one.score is not None)
             fields |= {"speaker": best, "matches": matches}
         answer = Identification(**fields, engine=message.attempt.engine, attempt_id=message.attempt.id)
-        return self._ledger.settle(message, lambda connection, row: self._ledger.close(connection, row, answer, message))
+        return self._ledger.settle(
+            message, lambda connection, row: self._ledger.close(connection, row, answer, message)
+        )
 
     def _objection(self, speaker: str, imprint: bytes | None) -> Reason | None:
         with self._database.write(speaker) as connection:

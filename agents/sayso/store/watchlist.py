@@ -54,7 +54,7 @@ class Entries:
 
     def versions(self) -> dict[str, float]:
         with self._database.read() as connection:
-            return dict(connection.execute(_NAMES).tuples().all())
+            return {row.name: row.added_at for row in connection.execute(_NAMES)}
 
     def some(self, names: Collection[str]) -> Sequence[Row]:
         with self._database.read() as connection:

@@ -17,7 +17,9 @@ _G711 = {"mulaw": "ULAW", "alaw": "ALAW"}
 @cache
 def _levels(encoding: Encoding) -> Ints:
     codes = io.BytesIO(bytes(range(256)))
-    return np.asarray(sf.read(codes, dtype="<i2", samplerate=RATE, channels=1, format="RAW", subtype=_G711[encoding])[0])
+    return np.asarray(
+        sf.read(codes, dtype="<i2", samplerate=RATE, channels=1, format="RAW", subtype=_G711[encoding])[0]
+    )
 
 
 class LineDecoder:

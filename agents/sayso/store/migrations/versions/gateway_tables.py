@@ -57,7 +57,12 @@ def _move_voices() -> None:
     """Signatures and imprints need the key, so the agents make them when they are first wanted."""
     _table("voices", {"speaker": _ID}, {"template": sa.LargeBinary, "takes": sa.LargeBinary})
     _table(
-        "signatures", {"speaker": _ID}, {"serial": sa.BigInteger}, engine=sa.String(64), model=_ID, sealed=sa.LargeBinary
+        "signatures",
+        {"speaker": _ID},
+        {"serial": sa.BigInteger},
+        engine=sa.String(64),
+        model=_ID,
+        sealed=sa.LargeBinary,
     )
     op.create_index("signatures_in_order", "signatures", ["serial", "speaker"])
     enrolled = "FROM speakers WHERE template IS NOT NULL"
