@@ -13,6 +13,7 @@ from sayso.evaluation.scoring import score_folder
 from sayso.settings import Settings
 from sayso.store.store import Store
 from sayso.vad.recording import find_phrase
+from tests.agents.cluster import Cluster
 from tests.material import SHARED, TAKES, pcm, run_tool
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -65,6 +66,15 @@ def new_postgres():
 
     yield create
     server.dispose()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, kafka, redis_url, new_postgres):
+    """Four workers with the default settings."""
+    home = tmp_path_factory.mktemp("cluster")
+    with closing(Cluster(home, kafka=kafka, redis=redis_url, database=new_postgres())) as started:
+        started.wait()
+        yield started
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Four worker processes on real services."""
+"""Workers and gateways as processes, on real services."""
 
 import os
 import socket
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,11 @@ from sayso.settings import Settings
 
 SAYSO = Path(sys.executable).with_name("sayso")
 ROLES = ("vad", "features", "scoring", "decision")
+KEY = "an-administrators-key-for-tests"
+
+
+def namespace():
+    return f"test-{uuid.uuid4().hex[:8]}"
 
 
 def free_port():
@@ -24,42 +30,57 @@ def free_port():
 
 def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline, "waited too long"
         time.sleep(0.1)
+    return found
 
 
-class Worker:
-    def __init__(self, role, environment, logs):
-        self.port = free_port()
-        self.log = logs / f"{role}-{self.port}.log"
+def fetch(url):
+    with urllib.request.urlopen(url, timeout=5) as reply:
+        return reply.read().decode()
+
+
+class Process:
+    """A worker, `gateway` or `serve`."""
+
+    def __init__(self, role, environment, logs, port=None):
+        self.role, self.port = role, port or free_port()
+        self.url, self.log = f"http://127.0.0.1:{self.port}", logs / f"{role}-{uuid.uuid4().hex[:6]}.log"
+        arguments = ["worker", role, "--metrics-port"] if role in ROLES else [role, "--port"]
         with self.log.open("w") as log:
-            command = [SAYSO, "worker", role, "--metrics-port", str(self.port)]
-            self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [SAYSO, *arguments, str(self.port)], env=environment, stdout=log, stderr=log
+            )
+
+    def samples(self):
+        return [s for family in text_string_to_metric_families(fetch(f"{self.url}/metrics")) for s in family.samples]
 
     def metric(self, name, **labels):
-        with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/metrics", timeout=5) as reply:
-            samples = [s for family in text_string_to_metric_families(reply.read().decode()) for s in family.samples]
-        return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+        return sum(s.value for s in self.samples() if s.name == name and labels.items() <= s.labels.items())
 
     def ready(self):
         assert self.process.poll() is None, self.log.read_text()
         with suppress(OSError):
-            return self.metric("sayso_assigned_partitions") > 0
+            return fetch(f"{self.url}/readyz") == "ok\n"
         return False
 
 
 class Cluster:
-    def __init__(self, home, **settings):
-        settings = {"home": home, "partitions": 2, "timeout_s": 60, **settings}
+    def __init__(self, home, roles=ROLES, **settings):
+        usual = {"home": home, "partitions": 2, "timeout_s": 60, "namespace": namespace(), "api_key": KEY}
+        settings = {name: value for name, value in (usual | settings).items() if value is not None}
         self.settings = Settings(**settings)
         self.environment = os.environ | {f"SAYSO_{name.upper()}": str(value) for name, value in settings.items()}
         self.started = []
-        self.workers = {role: self.start(role) for role in ROLES}
+        self.workers = {role: self.start(role) for role in roles}
 
-    def start(self, role):
-        self.started.append(Worker(role, self.environment, self.settings.home))
+    def start(self, role, port=None):
+        self.started.append(Process(role, self.environment, self.settings.home, port))
         return self.started[-1]
+
+    def wait(self):
+        wait_until(lambda: all(worker.ready() for worker in self.workers.values()), 180)
 
     def close(self):
         for worker in self.started:

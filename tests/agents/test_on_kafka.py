@@ -13,18 +13,17 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from sayso.agents import apps, topics
+from sayso.agents.faust_internals import is_polling
+from sayso.agents.post import kafka_post
 from sayso.client import AsyncSayso, Reason, Settings
 from sayso.client.links import kafka_link
 from sayso.schemas.arrays import Tensor
+from sayso.schemas.claims import Claim
 from sayso.schemas.messages import Chunk
-from sayso.store.attempts import Claim
+from sayso.store.keyring import Keyring
 from sayso.store.store import Store
-from tests.agents.cluster import ROLES, SAYSO, Cluster, wait_until
+from tests.agents.cluster import ROLES, SAYSO, Cluster, namespace, wait_until
 from tests.material import GENUINE, IMPOSTOR, SILENCE, TAKES, WRONG_PHRASE, pcm
-
-
-def namespace():
-    return f"test-{uuid.uuid4().hex[:8]}"
 
 
 @asynccontextmanager
@@ -40,10 +39,9 @@ async def administering(kafka):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, kafka, redis_url, new_postgres):
     home = tmp_path_factory.mktemp("cluster")
-    with closing(
-        Cluster(home, kafka=kafka, redis=redis_url, database=new_postgres(), namespace=namespace())
-    ) as cluster:
-        wait_until(lambda: all(worker.ready() for worker in cluster.workers.values()))
+    # These tests use one recording again and again.
+    with closing(Cluster(home, kafka=kafka, redis=redis_url, database=new_postgres(), replay_check=False)) as cluster:
+        cluster.wait()
         yield cluster
 
 
@@ -65,11 +63,12 @@ async def line(cluster, speaker):
     """Cuts a genuine call into 20 ms chunks, for a test to send as it likes."""
     answers = asyncio.Queue()
     with closing(Store(cluster.settings)) as store:
-        async with kafka_link(cluster.settings, answers.put_nowait) as send:
+        async with kafka_link(cluster.settings, store, answers.put_nowait) as link:
 
             class Line:
                 def chunks(self, timeout_s=60):
-                    attempt = store.attempts.reserve(Claim(speaker, None), "default", timeout_s)
+                    with closing(Store(cluster.settings.model_copy(update={"timeout_s": timeout_s}))) as timed:
+                        attempt = timed.claims.reserve(Claim(speaker=speaker), "default", link.reply)
                     pieces = np.split(pcm(GENUINE), range(160, len(pcm(GENUINE)), 160))
                     return [
                         Chunk(attempt, time.time(), n, Tensor.of(p, "<i2"), n == len(pieces) - 1)
@@ -78,13 +77,13 @@ async def line(cluster, speaker):
 
                 async def send(self, chunks):
                     for chunk in chunks:
-                        await send(topics.AUDIO, chunk.attempt.id, chunk)
+                        await link.post.send(topics.AUDIO, chunk.attempt.id, chunk)
 
                 async def answer(self, chunks):
                     async with asyncio.timeout(60):
                         while (answer := await answers.get()).attempt_id != chunks[0].attempt.id:
                             pass
-                    return answer
+                    return answer.answer
 
             yield Line()
 
@@ -226,15 +225,17 @@ async def test_topics_that_carry_a_voice_keep_it_for_minutes(cluster, kafka):
     async with administering(kafka) as admin:
         wanted = ConfigResource(ConfigResourceType.TOPIC, topics.AUDIO.on(cluster.settings), {"retention.ms": None})
         (reply,) = await admin.describe_configs([wanted])
-    assert reply.resources[0][4][0][:2] == ("retention.ms", "600000")
+    assert reply.resources[0][4][0][:2] == ("retention.ms", "300000")
 
 
-async def test_the_fetch_wait_is_shortened(tmp_path, kafka):
+async def test_the_fetch_wait_is_shortened_and_polling_is_seen(tmp_path, kafka):
     settings = Settings(home=tmp_path, kafka=kafka, namespace=namespace(), partitions=1)
-    await topics.create_missing(settings)
-    app = apps.worker("features", settings)
-    await app.start()
-    try:
-        assert app.consumer._thread._consumer._fetcher._fetch_max_wait_ms == 50
-    finally:
-        await app.stop()
+    async with kafka_post(settings, Keyring(settings, create=True)) as post:
+        wiring = apps.worker("features", settings, post)
+        assert not is_polling(wiring.app)
+        await wiring.start()
+        try:
+            assert wiring.app.consumer._thread._consumer._fetcher._fetch_max_wait_ms == 50
+            assert is_polling(wiring.app)
+        finally:
+            await wiring.stop()

@@ -14,8 +14,14 @@ from sayso.engines.engine import Engine
 from sayso.schemas.messages import DeadLetter
 from sayso.schemas.outcomes import TakeProblem
 from sayso.store.store import Store
-from sayso.store.tables import speakers
+from sayso.store.tables import speakers, voices
 from tests.material import GENUINE, IMPOSTOR, SILENCE, TAKES, WRONG_PHRASE, pcm
+
+
+@pytest.fixture
+def settings(tmp_path):
+    """These tests use one recording again and again."""
+    return Settings(home=tmp_path / "home", replay_check=False)
 
 
 @pytest.fixture
@@ -33,7 +39,7 @@ def store(settings):
 
 def record(store):
     with store.database.read() as connection:
-        return connection.execute(speakers.select()).one()
+        return connection.execute(speakers.join(voices, voices.c.speaker == speakers.c.id).select()).one()
 
 
 def test_a_path_bytes_and_an_array_all_get_the_librarys_score(sayso, judge):
@@ -111,7 +117,7 @@ def test_an_older_models_template_is_made_again_from_the_stored_takes(sayso, sto
 def test_a_template_learns_only_when_that_is_switched_on(sayso, settings, store):
     before = record(store).template
     assert sayso.verify("ann", TAKES[0]).accepted
-    with Sayso(Settings(home=settings.home, learn=True)) as learning:
+    with Sayso(Settings(home=settings.home, learn=True, replay_check=False)) as learning:
         learning.verify("ann", IMPOSTOR)
         assert record(store).template == before
         learning.verify("ann", TAKES[0])
@@ -140,13 +146,10 @@ def test_closing_lets_calls_in_flight_finish_and_then_says_so(sayso, monkeypatch
 async def test_a_send_that_the_broker_refuses_is_tried_again(settings, store, monkeypatch):
     wiring, outcomes = apps.embedded(settings, store), [None, KafkaTimeoutError()]
 
-    async def acknowledgement():
+    async def send(*_):
         if error := outcomes.pop():
             raise error
 
-    async def send(**_):
-        return acknowledgement()
-
-    monkeypatch.setattr(wiring.channel(topics.DEAD_LETTERS), "send", send)
+    monkeypatch.setattr(wiring.post, "send", send)
     await wiring.send(topics.DEAD_LETTERS, "key", DeadLetter("topic", 0, 0, 0, "error"))
     assert outcomes == []

@@ -5,11 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.schemas.arrays import Tensor
+from sayso.schemas.claims import Purpose
 from sayso.schemas.errors import UndecodableError
 from sayso.schemas.messages import AUDIO, SCORES, Attempt, Chunk
 from sayso.schemas.outcomes import Outcome, Reason
 
-ATTEMPT = Attempt(id="a", speaker="zoë", call_id="c", engine="default", revision="r", takes=1, deadline=1.5)
+ATTEMPT = Attempt(
+    id="a", purpose=Purpose.VERIFY, speaker="zoë", call_id="c", engine="default", takes=1, deadline=1.5, patience_s=1
+)
 CHUNK = Chunk(ATTEMPT, 1.0, 0, Tensor.of(np.array([1, -2, 300]), "<i2"), ends_take=True)
 ENCODED = AUDIO.encode(CHUNK)
 
@@ -20,8 +23,8 @@ def test_a_message_comes_back_whole():
 
 
 def test_another_version_or_another_topics_message_is_refused():
-    with pytest.raises(UndecodableError, match="version 1"):
-        AUDIO.decode(b"\x02" + ENCODED[1:])
+    with pytest.raises(UndecodableError, match="version 2"):
+        AUDIO.decode(b"\x01" + ENCODED[1:])
     with pytest.raises(UndecodableError):
         SCORES.decode(ENCODED)
 

@@ -2,36 +2,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
-from sayso.decision.tries import Judgement
+from sayso.schemas.claims import Purpose
 from sayso.schemas.errors import BadInputError, ServiceError
-from sayso.schemas.messages import Attempt, Enrolled, Refused, Scored
-from sayso.schemas.outcomes import Outcome, Reason, Verdict
-from sayso.store.attempts import Claim
-from sayso.store.tables import speakers
+from sayso.schemas.messages import Attempt, Refused
+from sayso.schemas.outcomes import Reason
 from tests.schemas.test_codec import ATTEMPT
-
-
-def reserve(store, speaker="ann", timeout_s=60, **claim):
-    return store.attempts.reserve(Claim(speaker, None, **claim), "default", timeout_s)
-
-
-def enrol(store, speaker="ann", template=b"first", **claim):
-    return store.attempts.enrol(Enrolled(reserve(store, speaker, enrolling=True, **claim), 0, template, b"takes"))
-
-
-def decide(store, attempt, reason=None, weight=1.0, successor=None, seen=None):
-    def judge(earlier):
-        if seen is not None:
-            seen[:] = earlier
-        return Judgement(Verdict.refusal(reason) if reason else Verdict(outcome=Outcome.ACCEPT, reason=None), weight)
-
-    return store.attempts.decide(Scored(attempt, 0, None, successor), judge)
-
-
-def stored_template(store):
-    with store.database.read() as connection:
-        return connection.execute(speakers.select()).one().template
+from tests.store.acts import decide, enrol, finish_enrolment, reserve, stored_template
 
 
 @pytest.fixture(autouse=True)
@@ -42,18 +20,26 @@ def ann(store):
 def test_a_redelivery_repeats_the_stored_answer_and_counts_once(store):
     attempt = reserve(store)
     first = decide(store, attempt, Reason.VOICE_MISMATCH)
-    assert decide(store, attempt) == first == store.attempts.refuse(Refused(attempt, 0, Reason.ERROR))
+    assert decide(store, attempt) == first == store.ledger.refuse(Refused(attempt, time.time(), Reason.ERROR))
     assert store.speakers.get("ann").failures == 1
 
 
 def test_a_late_accept_is_a_timeout(store):
-    assert decide(store, reserve(store, timeout_s=-0.1)).reason is Reason.TIMEOUT
+    assert decide(store, replace(reserve(store), deadline=time.time() - 0.1)).reason is Reason.TIMEOUT
 
 
-def test_the_reaper_settles_only_what_is_overdue(store):
-    overdue, current = reserve(store, timeout_s=-9), reserve(store)
-    assert [(answer.attempt_id, answer.reason) for answer in store.attempts.reap()] == [(overdue.id, Reason.TIMEOUT)]
-    assert store.attempts.reap() == []
+def test_a_live_accept_is_late_once_the_caller_has_waited_the_timeout(store):
+    attempt = reserve(store, live=True)
+    assert attempt.deadline > time.time() + 2 * attempt.patience_s
+    assert decide(store, attempt, heard_at=time.time() - attempt.patience_s - 0.1).reason is Reason.TIMEOUT
+
+
+def test_the_reaper_settles_only_what_is_overdue(store, monkeypatch):
+    overdue, later = reserve(store), time.time() + 20
+    monkeypatch.setattr(time, "time", lambda: later)
+    current = reserve(store)
+    assert [(answer.attempt_id, answer.reason) for _, answer in store.ledger.reap()] == [(overdue.id, Reason.TIMEOUT)]
+    assert store.ledger.reap() == []
     assert decide(store, current).accepted
 
 
@@ -122,21 +108,21 @@ def test_a_calls_tries_are_forgotten(store, monkeypatch, fresh_start):
     ids=["delete", "opt-out", "replace"],
 )
 def test_nothing_in_flight_outlives_the_template(store, change, reason):
-    verifying, enrolling = reserve(store), reserve(store, enrolling=True, replace=True)
+    verifying, enrolling = reserve(store), reserve(store, purpose=Purpose.ENROL, replace=True)
     change(store)
     assert decide(store, verifying).reason is reason
-    assert not store.attempts.enrol(Enrolled(enrolling, 0, b"late", b"")).enrolled
+    assert not finish_enrolment(store, enrolling).enrolled
 
 
 def test_of_two_first_enrolments_only_one_wins(store):
-    both = [reserve(store, "bob", enrolling=True) for _ in range(2)]
-    assert [store.attempts.enrol(Enrolled(one, 0, b"", b"")).reason for one in both] == [None, Reason.ALREADY_ENROLLED]
+    both = [reserve(store, "bob", purpose=Purpose.ENROL) for _ in range(2)]
+    assert [finish_enrolment(store, one).reason for one in both] == [None, Reason.ALREADY_ENROLLED]
 
 
 def test_opting_out_erases_and_blocks_until_deleted(store):
     store.speakers.opt_out("ann")
     assert stored_template(store) is None
-    assert reserve(store, enrolling=True, replace=True).reason is Reason.OPTED_OUT
+    assert reserve(store, purpose=Purpose.ENROL, replace=True).reason is Reason.OPTED_OUT
     assert store.speakers.delete("ann")
     assert enrol(store).enrolled
 
@@ -150,7 +136,7 @@ def test_a_learnt_template_is_kept_only_on_accept_and_only_over_its_own_parent(s
 
 
 def test_another_engine_is_a_named_refusal(store):
-    assert store.attempts.reserve(Claim("ann", "other"), "default", 60).reason is Reason.ENGINE_MISMATCH
+    assert reserve(store, engine="other").reason is Reason.ENGINE_MISMATCH
 
 
 def test_ids_stay_text(store):

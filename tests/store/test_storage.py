@@ -12,11 +12,16 @@ from sayso.schemas.errors import BadInputError, ServiceError, UndecodableError
 from sayso.schemas.template import Template
 from sayso.settings import Settings
 from sayso.store import tables
+from sayso.store.keyring import Keyring
 from sayso.store.store import Store
 from sayso.store.vault import Vault
-from tests.store.test_attempts import enrol, reserve
+from tests.store.acts import enrol, reserve
 
 TEMPLATE = Template("default", "a-model", {})
+
+
+def new_vault():
+    return Vault(Keyring(Settings(key=base64.b64encode(os.urandom(32)).decode())))
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(store):
@@ -29,7 +34,7 @@ def test_the_migrations_make_the_schema_that_the_code_uses(store):
 def test_workers_that_start_together_agree_on_one_schema_and_key(either_database):
     def start(_):
         with closing(Store(either_database)) as store:
-            return Vault.unlock(either_database, store.database).fingerprint
+            return store.vault.header
 
     with ThreadPoolExecutor(4) as threads:
         assert len(set(threads.map(start, range(4)))) == 1
@@ -49,12 +54,12 @@ def test_an_unreachable_database_is_named_without_its_password():
 
 
 def test_a_sealed_record_opens_only_whole_for_its_speaker_with_its_key():
-    vault = Vault(os.urandom(32))
+    vault = new_vault()
     sealed = vault.seal("ann", b"a voice")
     assert vault.open("ann", sealed) == b"a voice"
     assert b"voice" not in sealed
     damaged = [sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :] for at in range(len(sealed))]
-    cases = [(vault, "bob", sealed), (Vault(os.urandom(32)), "ann", sealed)]
+    cases = [(vault, "bob", sealed), (new_vault(), "ann", sealed)]
     for opener, speaker, data in cases + [(vault, "ann", data) for data in (*damaged, sealed[:12], b"")]:
         with pytest.raises(UndecodableError):
             opener.open(speaker, data)
@@ -72,7 +77,7 @@ def test_the_default_files_are_private(settings):
 
 def test_a_lost_or_different_key_is_an_error_and_never_a_new_key(settings):
     with closing(Store(settings)) as store:
-        fingerprint = Vault.unlock(settings, store.database).fingerprint
+        fingerprint = Vault.unlock(settings, store.database).header
         key = (settings.home / "template.key").read_text()
         (settings.home / "template.key").unlink()
         for given, cause in [
@@ -82,7 +87,7 @@ def test_a_lost_or_different_key_is_an_error_and_never_a_new_key(settings):
         ]:
             with pytest.raises(BadInputError, match=cause):
                 Vault.unlock(Settings(home=settings.home, key=given), store.database)
-        assert Vault.unlock(Settings(home=settings.home, key=key), store.database).fingerprint == fingerprint
+        assert Vault.unlock(Settings(home=settings.home, key=key), store.database).header == fingerprint
 
 
 def test_a_deleted_template_leaves_no_bytes_in_sqlite(settings):
