@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint services services-stop bench
+.PHONY: demo test lint services services-stop bench chaos fuzz
 
 demo: .venv/with-base
 	@$(BIN)/sayso demo
@@ -18,6 +18,12 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.side_by_side build/bench
+
+chaos: .venv/with-test
+	CHAOS=full deploy/services exec $(BIN)/pytest -s tests/chaos
+
+fuzz: .venv/with-test .venv/with-fuzz
+	for parser in messages templates audiosocket twilio start; do $(BIN)/python -m tests.fuzz $$parser 60 || exit; done
 
 services:
 	@deploy/services start

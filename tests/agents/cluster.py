@@ -10,6 +10,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from sayso.settings import Settings
@@ -39,6 +40,14 @@ def wait_until(condition, seconds=90):
 def fetch(url):
     with urllib.request.urlopen(url, timeout=5) as reply:
         return reply.read().decode()
+
+
+async def everything_on(topic, settings):
+    async with AIOKafkaConsumer(bootstrap_servers=settings.kafka) as consumer:
+        parts = [TopicPartition(topic.on(settings), number) for number in range(settings.partitions)]
+        consumer.assign(parts)
+        await consumer.seek_to_beginning()
+        return [await consumer.getone() for _ in range(sum((await consumer.end_offsets(parts)).values()))]
 
 
 class Process:

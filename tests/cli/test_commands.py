@@ -1,11 +1,16 @@
+import csv
 import json
 import os
+import re
 import socket
 import subprocess
+from contextlib import closing
 
+import psutil
 import pytest
 
-from tests.agents.cluster import SAYSO, free_port
+from sayso.remote import Client
+from tests.agents.cluster import KEY, SAYSO, Cluster, free_port, wait_until
 from tests.material import GENUINE, IMPOSTOR, SILENCE, TAKES
 
 
@@ -95,3 +100,75 @@ def test_speakers_can_be_listed_opted_out_and_deleted(run):
     assert run("speakers", "list")[1] == "007\tenrolled\neve\topted_out\n"
     assert json.loads(run("speakers", "show", "007", "--json")[1])["engine"] == "default"
     assert [run("speakers", verb, "eve")[0] for verb in ("unlock", "delete", "delete", "show")] == [0, 0, 1, 1]
+
+
+@pytest.fixture
+def alone(run, tmp_path):
+    """The command, with a home of its own."""
+    return lambda *arguments, **variables: run(*arguments, **{"SAYSO_HOME": str(tmp_path / "home"), **variables})
+
+
+def test_a_list_enrols_whom_it_can_and_reports_every_row(alone, tmp_path):
+    rows = [("007", take, "form 3") for take in TAKES] + [("=1+1", take, "") for take in (*TAKES[:2], SILENCE)]
+    rows += [("few", TAKES[0], ""), *(("lost", name, "") for name in (*TAKES[:2], "missing.wav"))]
+    lines = ["Speaker;Audio;Consent", *(";".join(map(str, row)) for row in rows)]
+    (tmp_path / "list.csv").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    code, out, _ = alone("speakers", "enroll-list", tmp_path / "list.csv", "--report", tmp_path / "report.csv")
+    report = list(csv.DictReader((tmp_path / "report.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert (code, out.split(";")[0]) == (1, "enrolled 1 of 4 speakers")
+    assert [(row["line"], row["speaker"], row["result"], bool(row["detail"])) for row in report] == [
+        *((line, "007", "enrolled", False) for line in "234"),
+        *((line, "'=1+1", "no_speech", line == "7") for line in "567"),
+        ("8", "few", "bad_input", True),
+        *((line, "lost", "bad_input", True) for line in ("9", "10", "11")),
+    ]
+    assert json.loads(alone("speakers", "show", "007", "--json")[1])["consent"] == "form 3"
+
+
+def test_an_operators_day(alone, tmp_path):
+    alone("enroll", "007", *TAKES)
+    assert alone("identify", GENUINE)[1].startswith("007 (score")
+    assert alone("identify", IMPOSTOR)[:2] == (1, "unknown\n")
+    assert alone("watchlist", "add", "case", IMPOSTOR)[0] == 0
+    assert alone("encryption", "rotate")[0] == 0
+    assert len(json.loads(alone("encryption", "public-keys")[1])) == 2
+    assert alone("speakers", "export", tmp_path / "backup")[0] == 0
+
+    fresh = {"SAYSO_HOME": str(tmp_path / "fresh")}
+    assert_one_line_error(alone("speakers", "import", tmp_path / "backup", **fresh), "restore the key")
+    fresh["SAYSO_KEY"] = (tmp_path / "home" / "template.key").read_text().split()[0]
+    assert alone("speakers", "import", tmp_path / "backup", **fresh)[1].startswith("1 restored")
+    assert alone("verify", "007", GENUINE, "--factor", "pin:fail", **fresh)[1].startswith("reject: factor_failed")
+    assert alone("watchlist", "list", **fresh)[1].startswith("case\t")
+
+
+def test_serve_makes_a_key_at_its_first_start_only(alone, tmp_path):
+    printed = []
+    for _ in range(2):
+        with closing(Cluster(tmp_path, roles=["serve"], api_key=None)) as cluster:
+            cluster.wait()
+            serve = cluster.workers["serve"]
+            wait_until(lambda: "console" in serve.log.read_text())  # noqa: B023
+            printed += re.findall(r"SAYSO_API_KEY=(\S+)", serve.log.read_text())
+            with Client(serve.url, printed[0]) as client:
+                assert client.speakers().items == []
+            assert {listening.laddr.ip for listening in psutil.Process(serve.process.pid).net_connections()} == {
+                "127.0.0.1"
+            }
+            serve.process.terminate()
+            assert serve.process.wait(60) == 0
+    assert len(printed) == 1
+    assert alone("api-keys", "list", SAYSO_HOME=str(tmp_path))[1] == "admin\tadmin\n"
+
+
+def test_load_plays_fresh_calls_and_leaves_nobody_behind(tmp_path, trials):
+    with closing(Cluster(tmp_path, roles=["serve"])) as cluster:
+        cluster.wait()
+        url = cluster.workers["serve"].url
+        command = [SAYSO, "load", trials / "quiet", "--url", url, "--calls", "8", "--seconds", "4", "--json"]
+        report = json.loads(subprocess.run(command, env=cluster.environment, capture_output=True, check=True).stdout)
+        with Client(url, KEY) as client:
+            assert client.speakers().items == []
+    assert (report["lost"], report["duplicated"], report["processes"][0]["role"]) == (0, 0, "everything")
+    assert report["scored_share"] == pytest.approx(1 - report["refused"] / report["calls"], abs=1e-3)
+    assert report["outcomes"]["accept"] > 0 < report["latency_ms"]["p50"]

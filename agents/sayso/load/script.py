@@ -26,7 +26,7 @@ _CLAIMS = 60  # of the folder's, so that a large folder is as quick to prepare a
 _MOST_TARGETS = 3  # with one impostor, too few failures to lock an identity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recording:
     """G.711 frames. With the `closing` one the endpointer has waited `wait_s` since the speech, and ends the phrase."""
 
