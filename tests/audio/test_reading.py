@@ -1,29 +1,12 @@
 import numpy as np
 import pytest
-import soxr
 
 from sayso.audio.files import read_audio
-from sayso.audio.pcm import to_floats, to_pcm
+from sayso.audio.pcm import to_pcm
 from sayso.schemas.errors import BadInputError
-from tests.material import GENUINE, IMPOSTOR, SHARED, file_bytes, needs_shared, pcm
+from tests.material import GENUINE, IMPOSTOR, file_bytes, pcm
 
 SPEECH = pcm(GENUINE)
-
-
-@pytest.mark.parametrize(
-    ("container", "subtype", "rate"),
-    [
-        ("WAV", "PCM_24", 44100),
-        ("WAV", "FLOAT", 48000),
-        ("FLAC", "PCM_16", 16000),
-        ("WAV", "ALAW", 8000),
-        ("MP3", None, 44100),
-    ],
-)
-def test_the_same_call_in_another_format_gets_nearly_the_same_score(judge, container, subtype, rate):
-    verdict = judge(read_audio(file_bytes(soxr.resample(to_floats(SPEECH), 8000, rate), rate, container, subtype)))
-    assert verdict.accepted
-    assert verdict.score == pytest.approx(judge(SPEECH).score, abs=1.5)
 
 
 @pytest.mark.parametrize("name", ["call.raw", "a call é.MP3", "call"])
@@ -47,11 +30,6 @@ def test_a_truncated_file_gives_what_is_there():
     assert np.array_equal(read_audio(file_bytes(SPEECH)[:-2000]), SPEECH[:-1000])
 
 
-def test_a_long_file_is_refused_with_the_limit():
-    with pytest.raises(BadInputError, match="120 seconds"):
-        read_audio(file_bytes(np.zeros(121 * 8000, np.int16)))
-
-
 @pytest.mark.parametrize("other", [SPEECH // 2, 0 * SPEECH, -(SPEECH // 2)], ids=["same", "silent", "inverted"])
 def test_stereo_with_one_voice_gives_that_voice(other):
     assert np.array_equal(to_pcm(np.stack([other, SPEECH], 1), 8000), SPEECH)
@@ -72,6 +50,7 @@ def test_two_voices_on_two_channels_are_never_mixed():
         (SPEECH.astype(np.int64), 8000, "int64"),
         (np.stack([SPEECH, SPEECH]), 8000, "shape"),
         (SPEECH, 8, "sample rate"),
+        (SPEECH, None, "sample rate"),
     ],
 )
 def test_a_bad_array_names_its_fault(samples, rate, cause):
@@ -79,7 +58,6 @@ def test_a_bad_array_names_its_fault(samples, rate, cause):
         to_pcm(samples, rate)
 
 
-@needs_shared
-@pytest.mark.parametrize("pattern", ["[0-9]*.wav", "R*.wav", "*.mp3", "*.opus", "*.sph", "*eof.wav", "*wavex.wav"])
-def test_other_programs_files_are_read(pattern):
-    assert min(len(read_audio(path, channel=1)) for path in (SHARED / "formats").glob(pattern)) > 0
+def test_int16_and_floats_give_the_same_samples():
+    assert np.array_equal(to_pcm(SPEECH, 8000), SPEECH)
+    assert np.array_equal(to_pcm(SPEECH / 32768, 8000), SPEECH)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from sayso.evaluation.folder import Folder, Kind
+from sayso.evaluation.folder import Folder, Kind, read_rows
 from sayso.evaluation.report import write_evaluation
 from sayso.evaluation.scoring import score_folder
 from sayso.schemas.errors import BadInputError
@@ -32,8 +32,10 @@ def rows(path):
         lambda text: text.replace(",", "\t"),
         lambda text: "\n" + text.replace("\n", "\n,\n").replace(",", " , "),
         lambda text: text.replace("speaker,audio", "Speaker,AUDIO").replace("target", "Target"),
+        lambda text: "sep=;\n" + text.replace(",", ";"),
+        lambda text: "Calls, March, all branches\rExported by: audit\r\r" + text.replace(",", ";").replace("\n", "\r"),
     ],
-    ids=["excel", "semicolons", "tabs", "blanks", "case"],
+    ids=["excel", "semicolons", "tabs", "blanks", "case", "sep", "title"],
 )
 def test_lists_as_people_save_them_mean_the_same(tmp_path, saved):
     assert folder_of(tmp_path, saved(ENROLL), saved(TRIALS)) == folder_of(tmp_path)
@@ -45,14 +47,32 @@ def test_lists_as_people_save_them_mean_the_same(tmp_path, saved):
     [
         ("", "first line"),
         (TRIALS + "007,a.wav,maybe\n", "line 5.*maybe"),
-        (TRIALS + "007\n", "line 5"),
+        (TRIALS + "007\n", "line 5: the column audio is empty"),
+        (TRIALS + "007,a,b.wav,target\n", "line 5: there are more cells"),
+        (TRIALS.replace("kind", "Audio"), "two columns are named audio"),
+        ("speaker,audio\n", "no rows"),
         (TRIALS + "7,a.wav,target\n", "'7'"),
     ],
-    ids=["empty", "kind", "short", "unknown"],
+    ids=["empty", "kind", "short", "long", "twice", "bare", "unknown"],
 )
 def test_a_bad_list_names_its_fault(tmp_path, trials, cause):
     with pytest.raises(BadInputError, match=cause):
         folder_of(tmp_path, trials=trials)
+
+
+def test_rows_come_with_their_place_and_every_column(tmp_path):
+    path = tmp_path / "batch.csv"
+    path.write_text('Customers\nID;Note\n\n007;"a; b"\n1e3\n')
+    assert list(read_rows(path, ["id"])) == [
+        (f"{path}, line 4", {"id": "007", "note": "a; b"}),
+        (f"{path}, line 5", {"id": "1e3", "note": ""}),
+    ]
+
+
+def test_a_fault_in_the_last_row_is_told_before_the_first_is_given(tmp_path):
+    (tmp_path / "batch.csv").write_text("id,audio\n1,a.wav\n2,\n")
+    with pytest.raises(BadInputError, match="line 3"):
+        next(read_rows(tmp_path / "batch.csv", ["id", "audio"]))
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -28,7 +28,7 @@ class UnreadableError(BadInputError):
 
 def check_claim(seconds: float) -> None:
     if seconds > _ABSURD_CLAIM_S:
-        raise TooLongError(f"its header gives {seconds / 3600:.1f} hours, past the limit of {MAX_SECONDS} seconds")
+        raise TooLongError(f"its stated length is {seconds / 3600:.1f} hours, past the limit of {MAX_SECONDS} seconds")
 
 
 def gather(blocks: Iterable[Block]) -> Floats:

@@ -14,6 +14,7 @@ from sayso.audio.blocks import Block, UnreadableError, check_claim
 from sayso.audio.headerless import Headerless
 from sayso.audio.pcm import MAX_SECONDS, TooLongError
 from sayso.schemas.arrays import Floats
+from sayso.schemas.errors import BadInputError
 
 # No playlist, manifest or script is among these.
 _CONTAINERS = ("aac", "aiff", "amr", "au", "caf", "flac", "matroska", "mov", "mp3", "nistsphere", "ogg", "w64", "wav")
@@ -40,7 +41,7 @@ def decode(file: BufferedIOBase, headerless: Headerless | None = None) -> Iterat
             if stream.codec_context is None or stream.codec_context.name not in _CODECS:
                 raise UnreadableError("its codec is not supported")
             if len(container.streams.audio) > 1:
-                raise UnreadableError("it has several audio tracks; save the caller's alone")
+                raise BadInputError(f"it has {len(container.streams.audio)} audio tracks; save the caller's alone")
             if container.format.name != "wav":  # whose length may stand for "unknown"
                 check_claim((container.duration or 0) / av.time_base)
             for frame in _frames(container, stream):

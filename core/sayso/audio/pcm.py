@@ -77,5 +77,7 @@ def _one_channel(samples: Floats, channel: int | None) -> Floats:
     silent = power <= power[loudest] / 1000
     alike = covariance[loudest] ** 2 >= 0.5 * power * power[loudest]
     if not (silent | alike).all():
-        raise BadInputError("the channels hold different sounds; name the caller's as --channel or channel (1 is the left)")
+        raise BadInputError(
+            "the channels hold different sounds; name the caller's as --channel or channel (1 is the left)"
+        )
     return samples[:, loudest]

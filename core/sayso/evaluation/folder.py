@@ -1,6 +1,7 @@
 """A folder of calls with `enroll.csv` and `trials.csv`, and the lists that are written back."""
 
 import csv
+import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from sayso.schemas.errors import BadInputError
+
+_COLUMNS = ("speaker", "audio")
+_MOST_TITLE_LINES = 100
 
 
 class Kind(StrEnum):
@@ -40,9 +44,9 @@ class Folder:
     @classmethod
     def read(cls, path: Path) -> Self:
         takes: dict[str, list[str]] = defaultdict(list)
-        for _, row in _rows(path / "enroll.csv"):
+        for _, row in read_rows(path / "enroll.csv", _COLUMNS):
             takes[row["speaker"]].append(row["audio"])
-        trials = [_trial(place, row) for place, row in _rows(path / "trials.csv")]
+        trials = [_trial(place, row) for place, row in read_rows(path / "trials.csv", _COLUMNS)]
         if unknown := next((trial.speaker for trial in trials if trial.speaker not in takes), None):
             raise BadInputError(f"{path / 'trials.csv'} claims the speaker {unknown!r}, who is not in enroll.csv")
         return cls(path, dict(takes), trials)
@@ -63,29 +67,47 @@ def _trial(place: str, row: dict[str, str]) -> Trial:
     return Trial(row["speaker"], row["audio"], kind, person, caller, row.get("source", ""), row.get("call") or caller)
 
 
-def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row that is not blank, with where it stands."""
+def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row of a CSV list that is not blank: where it stands, and its cells by their column's lower-case name.
+
+    The header is the first line that names all of `columns`, and every row must fill those. The whole list is checked
+    before the first row is given, so that no batch stops half done.
+    """
+    needed = [column.lower() for column in columns]
+    header, lines = _table(path, needed)
+    if twice := next((name for name in header if name and header.count(name) > 1), None):
+        raise BadInputError(f"{path}: two columns are named {twice}")
+    rows = []
+    for number, cells in lines:
+        place, row = f"{path}, line {number}", dict(zip(header, cells + [""] * len(header), strict=False))
+        if any(cells[len(header) :]):
+            raise BadInputError(f"{place}: there are more cells than columns; quote any that holds the separator")
+        if empty := next((name for name in needed if not row[name]), None):
+            raise BadInputError(f"{place}: the column {empty} is empty")
+        rows.append((place, row))
+    if not rows:
+        raise BadInputError(f"{path}: there are no rows below the header")
+    yield from rows
+
+
+def _table(path: Path, needed: list[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header, and the numbered rows below it. A title or Excel's `sep=` line may stand above."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
     except OSError as error:
         raise BadInputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise BadInputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
-    reader = csv.reader(
-        lines, delimiter=max(",;\t", key=next(filter(str.strip, lines), "").count), skipinitialspace=True
-    )
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise BadInputError(f"{path}, line {reader.line_num}: {error}") from error
-    header = [name.lower() for name in rows[0][1]] if rows else []
-    if not {"speaker", "audio"} <= set(header) or len(rows) < 2:
-        raise BadInputError(f"{path}: needs a first line that names the columns speaker and audio, and rows below it")
-    for number, cells in rows[1:]:
-        row = dict(zip(header, cells + [""] * len(header), strict=False))
-        if not (row["speaker"] and row["audio"]) or any(cells[len(header) :]):
-            raise BadInputError(f"{path}, line {number}: needs a speaker, an audio file and no more cells than columns")
-        yield f"{path}, line {number}", row
+    for above, line in enumerate(lines[:_MOST_TITLE_LINES]):
+        reader = csv.reader(lines[above:], delimiter=max(",;\t", key=line.count), skipinitialspace=True)
+        try:
+            header = [name.strip().lower() for name in next(reader)]
+            if set(needed) <= set(header):
+                rows = [(above + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                return header, [(number, cells) for number, cells in rows if any(cells)]
+        except csv.Error as error:
+            raise BadInputError(f"{path}, line {above + reader.line_num}: {error}") from error
+    raise BadInputError(f"{path}: needs a first line that names the columns {' and '.join(needed)}")
 
 
 def write_list(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
