@@ -14,7 +14,7 @@ from sayso.schemas.template import Template
 FALSE_ALARMS = 0.001  # of innocent calls, over the whole list
 
 _NEAREST = 3
-_LEAST_COSINE = 0.35  # below this the full comparison cannot lift a voice to the threshold
+_MOST_LIFT = 0.65  # about the most that the full comparison adds to the cosine, so farther entries can be spared it
 # A stranger who says the entry's own phrase has more like sounds. The distance between the phrases makes up for that.
 _WEIGHTS = {"embedding": 1.0, "like_sounds": 1.0, "usual_distance": 0.4}
 _STRANGERS = NormalDist(0.64, 0.115)  # fits the upper tail of that sum, for strangers of the entry's language
@@ -56,14 +56,14 @@ class Watchlist:
             raise ValueError(f"speech of model {speech.model} cannot be matched by {self._engine.model}")
         if (index := self._indexed()) is None:
             return None
+        # Each entry is one more chance of a false alarm, so they share the allowance.
+        threshold = _STRANGERS.inv_cdf(1 - FALSE_ALARMS / len(index.names))
         cosines = index.embeddings @ speech.arrays["embedding"].array
         scores = {
             index.names[entry]: self._score(index.references[entry], speech)
             for entry in np.argsort(-cosines)[:_NEAREST]
-            if cosines[entry] >= _LEAST_COSINE
+            if cosines[entry] > threshold - _MOST_LIFT
         }
-        # Each entry is one more chance of a false alarm, so they share the allowance.
-        threshold = _STRANGERS.inv_cdf(1 - FALSE_ALARMS / len(index.names))
         return max((name for name in scores if scores[name] > threshold), key=scores.__getitem__, default=None)
 
     def _indexed(self) -> _Index | None:
