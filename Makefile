@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint services services-stop bench
+.PHONY: demo test lint services services-stop bench papers
 
 demo: .venv/with-base
 	@$(BIN)/sayso demo
@@ -18,6 +18,10 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.side_by_side build/bench
+	$(BIN)/python -m tests.benchmarks.kernels
+
+papers: .venv/with-test
+	$(BIN)/python -m tests.benchmarks.papers build/bench docs/figures $(PARTS)
 
 services:
 	@deploy/services start

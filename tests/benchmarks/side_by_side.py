@@ -33,6 +33,7 @@ from sayso.training.corpus import HELD_OUT, Corpus
 from sayso.training.lines import Lines, unit_level
 from sayso.vad.recording import find_phrase, warm_up
 from tests.agents.cluster import SAYSO
+from tests.benchmarks.printing import table
 from tests.material import SHARED, run_tool
 
 CONDITIONS = ("quiet", "field", "word")
@@ -43,12 +44,6 @@ FIGURES = {
     "Near-phrase EER (%)": (Kind.NEAR_PHRASE, "eer", 100),
     "minDCF": (ALL_OTHERS, "min_dcf", 1),
 }
-
-
-def table(title, header, rows):
-    print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
 def scores_in(path, trials):
@@ -133,10 +128,14 @@ def one_microphone(engine):
         yield source, len(set(people)), *(f"{100 * curve.eer:.1f}" for curve in curves)
 
 
-def main(work):
+def render(work):
     for name, options in SETS.items():
         if not (work / name / CONDITIONS[-1] / "trials.csv").exists():
             run_tool("make_trials.py", work / name, *options)
+
+
+def main(work):
+    render(work)
     engine = Engines()[DEFAULT]
     fitted_on = fusion.score([work / "fit" / condition for condition in CONDITIONS])
     sources = sorted({trial.source for results in fitted_on for trial in results.folder.trials})

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.scoring.gmm import Mixture
-from sayso.scoring.hmm import PhraseHmm, viterbi
+from sayso.scoring.hmm import PhraseHmm
+from sayso.scoring.trellis import viterbi
 
 
 @given(st.integers(1, 8), st.integers(1, 40), st.integers(0, 999))

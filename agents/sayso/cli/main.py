@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sayso.cli import calls, demo, measuring, speakers, worker
+from sayso.cli import calls, demo, key, measuring, speakers, worker
 from sayso.schemas.errors import SaysoError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 for command in (demo.demo, calls.enroll, calls.verify, measuring.evaluate, measuring.calibrate, worker.worker):
     app.command()(command)
 app.add_typer(speakers.app, name="speakers")
+app.add_typer(key.app, name="key")
+app.command()(measuring.train_policy)
 
 
 def main() -> None:

@@ -1,12 +1,14 @@
-"""`sayso evaluate` and `sayso calibrate`."""
+"""`sayso evaluate`, `sayso calibrate` and `sayso train-policy`."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from sayso.cli.common import Channel, EngineName
+from sayso.schemas.errors import BadInputError
 
 if TYPE_CHECKING:
     from sayso.evaluation.rates import Estimate
@@ -14,12 +16,20 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Jobs = Annotated[int | None, typer.Option(min=1, help="Processes to use; by default, one for each core.")]
+Vad = Annotated[str | None, typer.Option(help="The voice-activity detector; by default, that of SAYSO_VAD.")]
+
+
+class Threshold(StrEnum):
+    FAR = "far"
+    EER = "eer"
+    OER = "oer"
 
 
 def evaluate(
     folder: Annotated[Path, typer.Argument(help="Holds enroll.csv and trials.csv.")],
     out: Annotated[Path, typer.Option(help="Where to write scores.csv, endpoints.csv and report.html.")],
     engine: EngineName = "default",
+    vad: Vad = None,
     jobs: Jobs = None,
     channel: Channel = None,
 ) -> None:
@@ -32,18 +42,26 @@ def evaluate(
 
     chosen, trials = Engines(Settings().home.expanduser())[engine], Folder.read(folder)
     out.mkdir(parents=True, exist_ok=True)
-    _print_summary(write_evaluation(score_folder(trials, chosen, jobs or -1, channel, _track), out))
+    _print_summary(write_evaluation(score_folder(trials, chosen, jobs or -1, channel, _track, vad=_chosen(vad)), out))
     print(f"Report: {out / 'report.html'}")
 
 
 def calibrate(
     folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Each holds enroll.csv and trials.csv.")],
-    far: Annotated[float, typer.Option(help="The share of impostors' calls to accept, of three tries each.")] = 0.001,
+    far: Annotated[
+        float | None,
+        typer.Option(help="The share of impostors' calls to accept, of three tries each; by default, 0.001."),
+    ] = None,
+    threshold: Annotated[
+        Threshold,
+        typer.Option(help="Set it for --far, or where the two errors are equal (eer) or their sum is least (oer)."),
+    ] = Threshold.FAR,
     margin: Annotated[float, typer.Option(min=0, help="Added to the threshold, for callers unlike these.")] = 0,
     network: Annotated[
         str | None, typer.Option(help="A WeSpeaker or 3D-Speaker ONNX model to fuse in: a path or a Hugging Face id.")
     ] = None,
     engine: EngineName = "default",
+    vad: Vad = None,
     jobs: Jobs = None,
     channel: Channel = None,
 ) -> None:
@@ -55,19 +73,51 @@ def calibrate(
     from sayso.features.guest import GuestNetwork
     from sayso.settings import Settings
 
+    if far is not None and threshold is not Threshold.FAR:
+        raise BadInputError(f"--threshold {threshold} decides the false-accept rate, so leave out --far")
     home, lists = Settings().state_folder(), [Folder.read(folder) for folder in folders]
     guest = GuestNetwork.install(network, catalogue.networks_folder(home)) if network else None
     start = catalogue.shipped(engine, guest)
-    scored = Scored.of([score_folder(trials, start, jobs or -1, channel, _track) for trials in lists])
-    found = fit(scored, start.calibration, start.matcher.terms, far, margin)
+    scored = Scored.of([score_folder(trials, start, jobs or -1, channel, _track, vad=_chosen(vad)) for trials in lists])
+    aim = (0.001 if far is None else far) if threshold is Threshold.FAR else threshold.value
+    found = fit(scored, start.calibration, start.matcher.terms, aim, margin)
     path = catalogue.calibration_path(home, engine)
     catalogue.write_calibration(found.calibration, path)
-    print(f"Threshold {found.calibration.threshold:.2f}, for a false-accept rate of {far:g} per call.")
+    print(
+        f"Threshold {found.calibration.threshold:.2f}, for a false-accept rate of {found.calibration.far:.3g} per call."
+    )
     for kind, (accepted, calls) in found.accepted.items():
         print(
             f"Held out, {accepted} of {calls} {kind} calls were accepted within three tries ({accepted / calls:.2%})."
         )
     print(f"Saved as {path}. Restart any workers; delete the file to undo this.")
+
+
+def train_policy(
+    attempts: Annotated[Path, typer.Argument(help="A CSV file: genuine, voice, voice_score, and the other factors.")],
+    out: Annotated[Path, typer.Option(help="Where to write the policy.")],
+    threshold: Annotated[float, typer.Option(help="The log-odds of a genuine caller that an accept needs.")] = 3,
+    require: Annotated[
+        list[str] | None, typer.Option(help="A factor that must pass, whatever the network says.")
+    ] = None,
+) -> None:
+    """Train a small network that joins the voice with other factors."""
+    import msgspec
+
+    from sayso.evaluation import policies
+
+    trained = policies.train_policy(policies.read_attempts(attempts), threshold, tuple(require or ()))
+    out.write_bytes(msgspec.json.encode(trained.policy) + b"\n")
+    for kind, (accepted, count) in (("genuine", trained.genuine), ("impostor", trained.impostor)):
+        print(f"Held out, {accepted} of {count} {kind} attempts were accepted ({accepted / count:.2%}).")
+    print(f"Saved as {out}.")
+
+
+def _chosen(vad: str | None) -> str:
+    from sayso.settings import Settings
+    from sayso.vad.detectors import DEFAULT
+
+    return vad or getattr(Settings(), "vad", None) or DEFAULT
 
 
 def _track(items: Iterable[T], total: int, label: str) -> Iterable[T]:

@@ -32,6 +32,9 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     required: tuple[str, ...] = ()
 
+    def admits(self, factors: Factors) -> bool:
+        return all(name in factors and factors[name].passed for name in self.required) and self.passes(factors)
+
     def passes(self, factors: Factors) -> bool:
         raise NotImplementedError
 
@@ -168,9 +171,9 @@ def fuse(policy: Policy, voice: Verdict, factors: Factors) -> Verdict:
     if any(name not in given for name in policy.required):
         # This costs the caller no try, so it must tell nothing of the voice.
         return Verdict.refusal(Reason.FACTOR_MISSING)
-    failed = {name for name, factor in given.items() if not factor.passed}
-    if failed.isdisjoint(policy.required) and policy.passes(given):
+    if policy.admits(given):
         return replace(voice, outcome=Outcome.ACCEPT, reason=None)
-    if failed - {VOICE} and (voice.outcome is not Outcome.REJECT or (failed - {VOICE}) & set(policy.required)):
+    failed = {name for name, factor in given.items() if name != VOICE and not factor.passed}
+    if failed and (voice.outcome is not Outcome.REJECT or failed & set(policy.required)):
         return replace(voice, outcome=Outcome.REJECT, reason=Reason.FACTOR_FAILED)
     return replace(voice, outcome=Outcome.UNAVAILABLE, reason=Reason.FACTOR_MISSING) if voice.accepted else voice

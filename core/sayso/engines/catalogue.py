@@ -1,24 +1,32 @@
 """Engines by name, each with the user's own calibration if there is one."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from sayso.decision.calibration import Calibration
 from sayso.engines.default import DefaultMatcher
 from sayso.engines.engine import Engine
+from sayso.engines.matcher import Matcher
+from sayso.engines.names import COMMON, MOMENTS, RECIPES, SDFCC, calibrated_as
 from sayso.engines.names import DEFAULT as DEFAULT
 from sayso.engines.names import NAMES as NAMES
 from sayso.features.guest import GuestNetwork
 from sayso.schemas.errors import BadInputError
 from sayso.weights import FOLDER
 
-_MATCHERS = {DEFAULT: DefaultMatcher}
+PAPER_CALIBRATIONS = "papers.json"
+
+_CHOICES = (
+    f"{', '.join((DEFAULT, *MOMENTS))}; or {', '.join((*COMMON, 'sdfcc', *SDFCC))}, "
+    "which take -s3, -s5 or -s7 for the number of states"
+)
 
 
 def check_name(name: str) -> str:
     if name not in NAMES:
-        raise BadInputError(f"there is no engine {name!r}; choose from {', '.join(_MATCHERS)}")
+        raise BadInputError(f"there is no engine {name!r}; choose from {_CHOICES}")
     return name
 
 
@@ -53,7 +61,7 @@ class Engines:
             return shipped(name)
         calibration = read_calibration(path)
         guest = GuestNetwork(networks_folder(self._home) / calibration.guest) if calibration.guest else None
-        engine = Engine(_MATCHERS[name](guest), calibration)
+        engine = Engine(matcher(name, guest), calibration)
         if calibration.model != engine.model:
             raise BadInputError(f"{path} was fitted for another model; run sayso calibrate again, or delete that file")
         return engine
@@ -61,10 +69,29 @@ class Engines:
 
 def shipped(name: str, guest: GuestNetwork | None = None) -> Engine:
     """An engine with the calibration that it ships with, in which a `guest` has no weight yet."""
-    matcher, calibration = _MATCHERS[check_name(name)](guest), read_calibration(FOLDER / f"{name}.json")
+    chosen = matcher(name, guest)
+    if name != DEFAULT:
+        calibrations = msgspec.json.decode((FOLDER / PAPER_CALIBRATIONS).read_bytes(), type=dict[str, Calibration])
+        return Engine(chosen, calibrations[calibrated_as(name)])
+    calibration = read_calibration(FOLDER / f"{name}.json")
     if guest:
-        calibration = msgspec.structs.replace(calibration, model=matcher.model, guest=guest.path.name)
-    return Engine(matcher, calibration)
+        calibration = msgspec.structs.replace(calibration, model=chosen.model, guest=guest.path.name)
+    return Engine(chosen, calibration)
+
+
+def matcher(name: str, guest: GuestNetwork | None = None) -> Matcher[Any]:
+    """The papers' matchers are imported only when chosen, to keep the default's start quick."""
+    if check_name(name) == DEFAULT:
+        return DefaultMatcher(guest)
+    if guest:
+        raise BadInputError(f"only the {DEFAULT} engine can fuse in your own network")
+    if name in MOMENTS:
+        from sayso.engines.naseer import MomentsMatcher
+
+        return MomentsMatcher(name)
+    from sayso.engines.orsag import CommonMatcher, SdfccMatcher
+
+    return (SdfccMatcher if RECIPES[name].features in SDFCC else CommonMatcher)(name, RECIPES[name])
 
 
 def calibration_path(home: Path, name: str) -> Path:

@@ -8,7 +8,7 @@ COMMON = ("lpc12", "lpc24", "lpc12-norm", "mfcc", "mfcc-d", "mfcc-dd", "ceps12",
 SDFCC = tuple(f"sdfcc-{kind}-{shape}" for kind in ("i", "ii") for shape in ("triang", "gauss", "tukey"))
 STATES = (3, 5, 7)
 
-_BEST_SDFCC = "sdfcc-i-gauss"
+_BEST_SDFCC = "sdfcc-i-tukey"
 _USUAL_STATES = 7
 
 

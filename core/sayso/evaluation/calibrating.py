@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from sayso.decision.gates import quality_fault
 from sayso.decision.tries import MAX_TRIES
 from sayso.engines.matcher import Terms
 from sayso.evaluation.folder import Kind, Trial
+from sayso.evaluation.rates import Ranking
 from sayso.evaluation.scoring import Results, scores_of
 from sayso.schemas.arrays import Floats, Mask
 from sayso.schemas.errors import BadInputError
@@ -74,39 +76,57 @@ class Fit:
     accepted: dict[Kind, tuple[int, int]]
 
 
-def fit(scored: Scored, start: Calibration, terms: Terms, far: float, margin: float = 0) -> Fit:
-    """Refit from `start`, for the share `far` of impostors' calls accepted; `margin` is added to the threshold."""
-    allowed = _false_accepts_allowed(scored, far)
+def fit(scored: Scored, start: Calibration, terms: Terms, far: float | Literal["eer", "oer"], margin: float = 0) -> Fit:
+    """Refit from `start`, for the share `far` of impostors' calls accepted; `margin` is added to the threshold.
+
+    With `eer` or `oer`, the threshold is at that point of the single tries' errors, and the share is what follows.
+    """
+    _check_enough(scored)
+    allowed = 0 if isinstance(far, str) else _false_accepts_allowed(scored, far)
     fusion, groups = _Fusion(scored, start, terms), _groups(scored.trials)
     held_out = {str(group): fusion.fit(groups != group) for group in np.unique(groups)}
     ratios = [held_out[group].weigh(found) for group, found in zip(groups, scored.evidence, strict=True)]
 
     # Trials that look like tries may be separate calls, which are less alike; so the correlation never falls.
     correlation, spread = _between_tries(scored, np.array([one.voice for one in ratios])) or (0, start.spread)
-    final = replace(fusion.fit(np.ones(len(groups), bool)), far=far, spread=spread)
+    final = replace(fusion.fit(np.ones(len(groups), bool)), spread=spread)
     final = replace(final, correlation=max(correlation, start.correlation))
     calls = {kind: _three_tries(scored.calls_of(kind), ratios, spread) for kind in Kind if scored.where(kind).any()}
 
     never_accepting = replace(final, threshold=math.inf)
-    reached = sorted(_highest_score(never_accepting, call) for call in calls[Kind.IMPOSTOR])
-    final = replace(final, threshold=math.nextafter(reached[-1 - allowed], math.inf) + margin)
+    if isinstance(far, str):
+        scores = scores_of([never_accepting.judge(one, min_speech_s=0).verdict for one in ratios])
+        curve = Ranking(scores).curve(scored.where(Kind.TARGET), scored.where(Kind.IMPOSTOR))
+        threshold = curve.eer_threshold if far == "eer" else curve.oer_threshold
+    else:
+        reached = sorted(_highest_score(never_accepting, call) for call in calls[Kind.IMPOSTOR])
+        threshold = math.nextafter(reached[-1 - allowed], math.inf)
+    final = replace(final, threshold=threshold + margin)
     accepted = {
         kind: (sum(any(verdict.accepted for verdict in final.play(call)) for call in made), len(made))
         for kind, made in calls.items()
     }
-    return Fit(final, accepted)
+    admitted, impostors = accepted[Kind.IMPOSTOR]
+    return Fit(replace(final, far=admitted / impostors if isinstance(far, str) else far), accepted)
 
 
-def _false_accepts_allowed(scored: Scored, far: float) -> int:
-    """The most that would still show, with 95% confidence, that the true rate is under `far`."""
-    if not 0 < far <= 0.5:
-        raise BadInputError("the false-accept rate must be above 0 and at most 0.5; 0.001 is one in a thousand")
+def _check_enough(scored: Scored) -> None:
     people, targets = len({trial.person for trial in scored.trials}), int(scored.where(Kind.TARGET).sum())
     if people < _FEWEST_PEOPLE or targets < _FEWEST_TRIALS:
         raise BadInputError(
             f"too few trials: calibration needs {_FEWEST_PEOPLE} people and {_FEWEST_TRIALS} target trials, "
             f"and there are {people} and {targets}"
         )
+    if (impostors := int(scored.where(Kind.IMPOSTOR).sum())) < _FEWEST_TRIALS:
+        raise BadInputError(
+            f"too few trials: calibration needs {_FEWEST_TRIALS} impostor trials, and there are {impostors}"
+        )
+
+
+def _false_accepts_allowed(scored: Scored, far: float) -> int:
+    """The most that would still show, with 95% confidence, that the true rate is under `far`."""
+    if not 0 < far <= 0.5:
+        raise BadInputError("the false-accept rate must be above 0 and at most 0.5; 0.001 is one in a thousand")
     calls = len(scored.calls_of(Kind.IMPOSTOR))
     allowed = int(binom.ppf(1 - _CONFIDENCE, calls, far)) - 1 if calls else -1
     if allowed < 0:

@@ -23,6 +23,16 @@ class Curve(NamedTuple):
         return float(np.maximum(self.misses, self.false_accepts).min())
 
     @property
+    def eer_threshold(self) -> float:
+        """Where the two rates are nearest to equal."""
+        return float(self.thresholds[np.abs(self.misses - self.false_accepts).argmin()])
+
+    @property
+    def oer_threshold(self) -> float:
+        """Where their sum is least: Orság's optimal error rate."""
+        return float(self.thresholds[(self.misses + self.false_accepts).argmin()])
+
+    @property
     def min_dcf(self) -> float:
         return float((self.misses + _FALSE_ACCEPT_WEIGHT * self.false_accepts).min())
 

@@ -31,17 +31,17 @@ def write_evaluation(results: Results, out: Path) -> Summary:
 
 
 def _write_report(results: Results, verdicts: Sequence[Verdict], summary: Summary, path: Path) -> None:
-    curves = {kind: _thinned(row.curve) for kind, row in summary.kinds.items() if row.curve and kind in _COLOURS}
+    curves = {kind: thinned(row.curve) for kind, row in summary.kinds.items() if row.curve and kind in _COLOURS}
     threshold = results.engine.calibration.threshold
     charts = [_histograms(results, verdicts, threshold)]
     if curves:
         charts = [_det(curves), *charts, _rates(curves, threshold)]
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-    page = pages.get_template("report.html").render(results=results, summary=summary, charts=map(_svg, charts))
+    page = pages.get_template("report.html").render(results=results, summary=summary, charts=map(to_svg, charts))
     path.write_text(page, encoding="utf-8")
 
 
-def _thinned(curve: Curve) -> Curve:
+def thinned(curve: Curve) -> Curve:
     travelled = np.log(curve.misses + 1e-5) - np.log(curve.false_accepts + 1e-5)
     keep = np.unique(
         np.searchsorted(travelled, np.linspace(travelled[0], travelled[-1], _POINTS)).clip(max=len(travelled) - 1)
@@ -49,7 +49,7 @@ def _thinned(curve: Curve) -> Curve:
     return Curve(*(values[keep] for values in curve))
 
 
-def _axes(title: str, across: str, up: str) -> Axes:
+def new_axes(title: str, across: str, up: str) -> Axes:
     axes = Figure(figsize=(5.2, 4.2), layout="constrained").add_subplot(title=title, xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8e8e8")
@@ -58,7 +58,7 @@ def _axes(title: str, across: str, up: str) -> Axes:
 
 
 def _det(curves: dict[str, Curve]) -> Axes:
-    axes = _axes("Detection error trade-off", "False accepts (%)", "False rejects (%)")
+    axes = new_axes("Detection error trade-off", "False accepts (%)", "False rejects (%)")
     for kind, curve in curves.items():
         across, up = ndtri(np.clip([curve.false_accepts, curve.misses], 1e-6, 1 - 1e-6))
         axes.plot(across, up, color=_COLOURS[kind], label=kind)
@@ -70,7 +70,7 @@ def _det(curves: dict[str, Curve]) -> Axes:
 
 
 def _histograms(results: Results, verdicts: Sequence[Verdict], threshold: float) -> Axes:
-    axes, scores = _axes("Scores", "Log-likelihood ratio", "Density"), scores_of(verdicts)
+    axes, scores = new_axes("Scores", "Log-likelihood ratio", "Density"), scores_of(verdicts)
     scored, masks = np.isfinite(scores), kind_masks(results.folder.trials)
     bins = np.histogram_bin_edges(np.append(scores[scored], threshold), 60).tolist()
     for kind, mask in ({k: m for k, m in masks.items() if k in _COLOURS} or {"all trials": scored}).items():
@@ -89,7 +89,7 @@ def _histograms(results: Results, verdicts: Sequence[Verdict], threshold: float)
 
 
 def _rates(curves: dict[str, Curve], threshold: float) -> Axes:
-    axes = _axes("FAR and FRR against the threshold", "Threshold", "Rate (%)")
+    axes = new_axes("FAR and FRR against the threshold", "Threshold", "Rate (%)")
     first = next(iter(curves.values()))
     axes.plot(first.thresholds, 100 * first.misses, color=_COLOURS[Kind.TARGET], label="FRR")
     for kind, curve in curves.items():
@@ -100,7 +100,7 @@ def _rates(curves: dict[str, Curve], threshold: float) -> Axes:
     return axes
 
 
-def _svg(axes: Axes) -> str:
+def to_svg(axes: Axes) -> str:
     axes.legend(frameon=False, fontsize="small")
     text, figure = io.StringIO(), axes.get_figure(root=True)
     if figure:

@@ -20,6 +20,7 @@ from sayso.schemas.messages import MAX_TAKES, MIN_TAKES
 from sayso.schemas.outcomes import Reason, TakeProblem, Verdict
 from sayso.schemas.speech import Evidence, Speech
 from sayso.schemas.template import Template
+from sayso.vad import detectors
 from sayso.vad.recording import find_phrase
 
 T = TypeVar("T")
@@ -61,8 +62,15 @@ def untracked(items: Iterable[T], total: int, label: str) -> Iterable[T]:
 
 
 def score_folder(
-    folder: Folder, engine: Engine, jobs: int = 1, channel: int | None = None, track: Track = untracked
+    folder: Folder,
+    engine: Engine,
+    jobs: int = 1,
+    channel: int | None = None,
+    track: Track = untracked,
+    *,
+    vad: str = detectors.DEFAULT,
 ) -> Results:
+    detectors.check_name(vad)
     for speaker, takes in folder.takes.items():
         if not MIN_TAKES <= len(takes) <= MAX_TAKES:
             raise BadInputError(f"enroll.csv gives {speaker!r} {len(takes)} takes, not {MIN_TAKES} to {MAX_TAKES}")
@@ -72,7 +80,7 @@ def score_folder(
 
     with Parallel(jobs, return_as="generator") as parallel:
         names, enrolled = folder.recordings, {name for takes in folder.takes.values() for name in takes}
-        hearing = parallel(delayed(_hear)(engine, folder.path / name, channel, name in enrolled) for name in names)
+        hearing = parallel(delayed(_hear)(engine, folder.path / name, channel, name in enrolled, vad) for name in names)
         heard = dict(zip(names, track(hearing, len(names), "Listening"), strict=True))
         work = (
             delayed(_score_claim)(
@@ -87,8 +95,8 @@ def score_folder(
     return Results(folder, engine, heard, refused, [found[number] for number in range(len(folder.trials))])
 
 
-def _hear(engine: Engine, path: Path, channel: int | None, enrolling: bool) -> Speech | Reason:
-    return engine.describe(find_phrase(read_audio(path, channel)), enrolling=enrolling)
+def _hear(engine: Engine, path: Path, channel: int | None, enrolling: bool, vad: str) -> Speech | Reason:
+    return engine.describe(find_phrase(read_audio(path, channel), vad=vad), enrolling=enrolling)
 
 
 def _score_claim(

@@ -16,6 +16,11 @@ _BLOCK = to_samples(0.02)
 
 def spoken_log_mel(utterance: Utterance) -> Floats:
     """Log-mel frames of the bursts alone."""
+    return np.concatenate([log_mel(samples) for samples in spoken_samples(utterance)])
+
+
+def spoken_samples(utterance: Utterance) -> list[Floats]:
+    """Each stretch between the longer pauses."""
     samples = to_floats(utterance.pcm.array)
     spans: list[list[int]] = []
     for start, end in utterance.bursts:
@@ -24,7 +29,7 @@ def spoken_log_mel(utterance: Utterance) -> Floats:
             spans[-1][1] = last
         else:
             spans.append([first, last])
-    return np.concatenate([log_mel(samples[first:last]) for first, last in spans])
+    return [samples[first:last] for first, last in spans]
 
 
 def measure(utterance: Utterance) -> Quality:

@@ -23,14 +23,19 @@ def align(costs: Floats, *, diagonal: float = 2.0, slack: int = 0, skip_cost: fl
     rows at each end may be left out for `skip_cost` each, which passes over a cough or an "um". Every column
     is always on the path.
     """
-    if costs.ndim != 2 or costs.size == 0 or not np.isfinite(costs).all():
-        raise ValueError(f"DTW needs a matrix of finite costs with at least one cell; this has shape {costs.shape}")
-    return Alignment(*_align(np.require(costs, np.float32, ["C", "W"]), float(diagonal), slack, float(skip_cost)))
+    if costs.ndim != 2 or costs.size == 0:
+        raise ValueError(f"DTW needs a matrix of costs with at least one cell; this has shape {costs.shape}")
+    return Alignment._make(_align(np.array(costs, np.float32, order="C"), float(diagonal), slack, float(skip_cost)))
 
 
 @njit(cache=True, nogil=True)
 def _align(costs: Floats, diagonal: float, slack: int, skip_cost: float) -> tuple[float, Ints, Ints]:
     height, width = costs.shape
+    finite = True
+    for value in costs.ravel():
+        finite &= abs(value) < np.inf
+    if not finite:
+        raise ValueError("DTW needs finite costs")
     weight, skip = np.float32(diagonal), np.float32(skip_cost)
     # total[row + 1, column + 1] is the cheapest way to that cell; column 0 holds the cost of starting late.
     total = np.empty((height + 1, width + 1), np.float32)

@@ -26,9 +26,13 @@ class Warp(NamedTuple):
         return _gather(np.require(frames, np.float32, ["C", "W"]), self.rows, self.columns // pool)
 
 
+def cosine_distances(first: Floats, second: Floats) -> Floats:
+    """Between each frame of one and each of the other. All are of unit length."""
+    return 1 - first @ second.T
+
+
 def warp(sounds: Floats, timeline: Floats) -> Warp:
-    """Both are frames of unit length."""
-    costs = 1 - sounds @ timeline.T
+    costs = cosine_distances(sounds, timeline)
     path = align(costs, slack=_SLACK, skip_cost=_SKIP_COST)
     return Warp(path.rows, path.columns, costs[path.rows, path.columns])
 
