@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint services services-stop bench chaos fuzz
+.PHONY: demo test lint services services-stop bench bench-service bench-timing papers chaos fuzz
 
 demo: .venv/with-base
 	@$(BIN)/sayso demo
@@ -18,6 +18,16 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.side_by_side build/bench
+	$(BIN)/python -m tests.benchmarks.kernels
+
+bench-service: .venv/with-test
+	deploy/services exec $(BIN)/python -m tests.benchmarks.service build/bench $(PARTS)
+
+bench-timing: .venv/with-test
+	$(BIN)/python -m tests.benchmarks.timing build/bench
+
+papers: .venv/with-test
+	$(BIN)/python -m tests.benchmarks.papers build/bench docs/figures $(PARTS)
 
 chaos: .venv/with-test
 	CHAOS=full deploy/services exec $(BIN)/pytest -s tests/chaos

@@ -61,7 +61,7 @@ async def test_a_forged_score_is_a_dead_letter_and_never_an_accept(cluster, engi
         async with AIOKafkaProducer(bootstrap_servers=settings.kafka) as producer, asyncio.timeout(60):
             for value in forgeries:
                 await producer.send_and_wait(name, value, b"key")
-            while len(await everything_on(topics.DEAD_LETTERS, settings)) < len(forgeries):
+            while len(await everything_on(topics.DEAD_LETTERS, settings)) < len(forgeries):  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
             assert store.ledger.answer(attempt.id) is None
             await producer.send_and_wait(name, sealing.seal(store.vault.ring, name, plain), b"key")

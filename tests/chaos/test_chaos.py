@@ -1,4 +1,4 @@
-"""Each kind of fault once. `make chaos` sets CHAOS=full for every fault on every role; CHAOS_SEED gives another order."""
+"""Each kind of fault once. `make chaos` sets CHAOS=full for every fault on every role; CHAOS_SEED sets the order."""
 
 import asyncio
 import copy

@@ -64,8 +64,8 @@ def test_rows_come_with_their_place_and_every_column(tmp_path):
     path = tmp_path / "batch.csv"
     path.write_text('Customers\nID;Note\n\n007;"a; b"\n1e3\n')
     assert list(read_rows(path, ["id"])) == [
-        (f"{path}, line 4", {"id": "007", "note": "a; b"}),
-        (f"{path}, line 5", {"id": "1e3", "note": ""}),
+        ((path, 4), {"id": "007", "note": "a; b"}),
+        ((path, 5), {"id": "1e3", "note": ""}),
     ]
 
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sayso.cli import calls, demo, keys, load, measuring, serving, speakers, watchlist
+from sayso.cli import calls, demo, key, keys, load, measuring, serving, speakers, watchlist
 from sayso.schemas.errors import SaysoError
 
 app = typer.Typer(
@@ -27,12 +27,14 @@ for command in (
     load.load,
     measuring.evaluate,
     measuring.calibrate,
+    measuring.train_policy,
 ):
     app.command()(command)
 app.add_typer(speakers.app, name="speakers")
 app.add_typer(watchlist.app, name="watchlist")
 app.add_typer(keys.api_keys, name="api-keys")
 app.add_typer(keys.encryption, name="encryption")
+app.add_typer(key.app, name="key")
 
 
 def main() -> None:

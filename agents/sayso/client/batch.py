@@ -1,4 +1,4 @@
-"""Enrolling many speakers from a CSV list. A bad row or file fails its own speaker, and nobody else."""
+"""Enrolling many speakers from a CSV list. A bad take or file fails its own speaker, and nobody else."""
 
 import asyncio
 from collections import defaultdict
@@ -25,8 +25,8 @@ class Result(NamedTuple):
 async def enrol_list(sayso: AsyncSayso, path: Path, *, replace: bool, engine: str, channel: int | None) -> list[Result]:
     """The list has a row for each take: `speaker`, `audio` relative to the list, and perhaps `consent` and `phrase`."""
     speakers: dict[str, list[tuple[int, dict[str, str]]]] = defaultdict(list)
-    for line, row in read_rows(path, ("speaker", "audio")):
-        speakers[row["speaker"]].append((line, row))
+    for place, row in read_rows(path, ("speaker", "audio")):
+        speakers[row["speaker"]].append((place.line, row))
     turn = asyncio.Semaphore(_AT_ONCE)
 
     async def enrol(speaker: str, rows: list[tuple[int, dict[str, str]]]) -> list[Result]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from sayso.schemas.errors import BadInputError
 
@@ -57,7 +57,15 @@ class Folder:
         return list(dict.fromkeys([*enrolled, *(trial.audio for trial in self.trials)]))
 
 
-def _trial(place: str, row: dict[str, str]) -> Trial:
+class Place(NamedTuple):
+    path: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+
+def _trial(place: Place, row: dict[str, str]) -> Trial:
     try:
         kind = Kind(row["kind"].lower().replace("_", "-").replace(" ", "-")) if "kind" in row else None
     except ValueError:
@@ -67,7 +75,7 @@ def _trial(place: str, row: dict[str, str]) -> Trial:
     return Trial(row["speaker"], row["audio"], kind, person, caller, row.get("source", ""), row.get("call") or caller)
 
 
-def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[Place, dict[str, str]]]:
     """Each row of a CSV list that is not blank: where it stands, and its cells by their column's lower-case name.
 
     The header is the first line that names all of `columns`, and every row must fill those. The whole list is checked
@@ -79,7 +87,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[st
         raise BadInputError(f"{path}: two columns are named {twice}")
     rows = []
     for number, cells in lines:
-        place, row = f"{path}, line {number}", dict(zip(header, cells + [""] * len(header), strict=False))
+        place, row = Place(path, number), dict(zip(header, cells + [""] * len(header), strict=False))
         if any(cells[len(header) :]):
             raise BadInputError(f"{place}: there are more cells than columns; quote any that holds the separator")
         if empty := next((name for name in needed if not row[name]), None):
