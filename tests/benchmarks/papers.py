@@ -92,7 +92,8 @@ def endpoints_off(calls, vad):
     """The share of calls with no phrase found, or an end of it over 200 ms from the truth."""
     found = ((find_phrase(pcm, vad=vad), start, end) for pcm, start, end in calls)
     off = [
-        isinstance(phrase, Reason) or max(abs(to_seconds(phrase.start) - start), abs(to_seconds(phrase.end) - end)) > 0.2
+        isinstance(phrase, Reason)
+        or max(abs(to_seconds(phrase.start) - start), abs(to_seconds(phrase.end) - end)) > 0.2
         for phrase, start, end in found
     ]
     return percent(np.mean(off))
@@ -123,7 +124,9 @@ def thesis(work, figures):
     def by_states(name):
         runs = [run(quiet, f"{name}-s{states}") for states in names.STATES]
         closed, opened = zip(*(identification_curves(one.trials, one.scores) for one in runs), strict=True)
-        groups = [[percent(curve.eer) for curve in curves] for curves in ([one.curve() for one in runs], closed, opened)]
+        groups = [
+            [percent(curve.eer) for curve in curves] for curves in ([one.curve() for one in runs], closed, opened)
+        ]
         return f"`{name}`", *map(" / ".join, [*groups, [one.share(Kind.IMPOSTOR, 2) for one in runs]])
 
     header = ("Engine", "Verification", "Identification", "Open set", "Impostors accepted")
@@ -166,7 +169,9 @@ def naseer(work, figures):
         return f"`{name}`", *(f"{percent(found.mean())} of {len(found)}" for found in right)
 
     header = ("Engine", "Same person and word: accepted", "Another word: rejected", "Another person: rejected")
-    table("Naseer's cases on `word`, at the EER threshold (%)", header, map(cases, ("moments", "moments-mixed", DEFAULT)))
+    table(
+        "Naseer's cases on `word`, at the EER threshold (%)", header, map(cases, ("moments", "moments-mixed", DEFAULT))
+    )
 
 
 def identification(work, figures):
@@ -228,7 +233,10 @@ def unique_vector(work, figures):
         )
         trained = np.mean([grids[who].vector(take) != own[who] for who, made in takes.items() for take in made])
         rates.append((trained, 1 - same[kinds[Kind.TARGET]].mean(), same[kinds[Kind.IMPOSTOR]].mean()))
-    rows = [(f"{t:.1f}", *map(percent, found), f"{-math.log2(found[2]):.1f}") for t, found in zip(TOLERANCES, rates, strict=True)]
+    rows = [
+        (f"{t:.1f}", *map(percent, found), f"{-math.log2(found[2]):.1f}")
+        for t, found in zip(TOLERANCES, rates, strict=True)
+    ]
     table("The unique vector on `quiet` (%)", ("Tolerance", "FRR, own takes", "FRR", "FAR", "Bits"), rows[::2])
     axes = new_axes("The unique vector, on quiet", "Tolerance", "Rate (%)")
     axes.plot(TOLERANCES, 100 * np.array(rates), label=["FRR, own takes", "FRR", "FAR"])
@@ -246,10 +254,15 @@ def voice_key(work, figures):
         places = {who: commitment.surest_places(embedding) for who, embedding in owners.items()}
 
         def wrong_bits(who, embedding, owners=owners, places=places):
-            return np.sum(commitment.voice_bits(embedding, places[who]) != commitment.voice_bits(owners[who], places[who]))
+            return np.sum(
+                commitment.voice_bits(embedding, places[who]) != commitment.voice_bits(owners[who], places[who])
+            )
 
         wrong = np.array(
-            [wrong_bits(t.speaker, calls[t.audio]) if t.speaker in owners and t.audio in calls else np.nan for t in trials]
+            [
+                wrong_bits(t.speaker, calls[t.audio]) if t.speaker in owners and t.audio in calls else np.nan
+                for t in trials
+            ]
         )
         opened, impostors = wrong <= commitment.CORRECTED, wrong[kinds[Kind.IMPOSTOR]] / commitment.BITS
         far, mean = opened[kinds[Kind.IMPOSTOR]].mean(), np.nanmean(impostors)
@@ -264,7 +277,15 @@ def voice_key(work, figures):
         rates = percent(1 - opened[kinds[Kind.TARGET]].mean()), percent(far, 2)
         other = percent(opened[kinds[Kind.WRONG_PHRASE]].mean())
         rows.append((condition, *rates, other, f"{-math.log2(far):.1f}", f"{freedom:.0f}", percent(np.mean(broken))))
-    header = ("Condition", "FRR", "FAR", "Own voice, other phrase", "Bits", "Independent bits", "Opened by some other call")
+    header = (
+        "Condition",
+        "FRR",
+        "FAR",
+        "Own voice, other phrase",
+        "Bits",
+        "Independent bits",
+        "Opened by some other call",
+    )
     table("The fuzzy commitment's voice part (%)", header, rows)
 
 

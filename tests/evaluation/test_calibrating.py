@@ -60,6 +60,19 @@ def test_a_lax_threshold_does_not_weaken_the_phrase_check():
     assert calibration.judge(Ratios(20, 0, 1, GOOD), min_speech_s=0).verdict.reason is Reason.WRONG_PHRASE
 
 
+@pytest.mark.parametrize("point", ["eer", "oer"])
+def test_a_threshold_at_the_eer_or_oer_is_where_the_ratio_is_even_and_states_its_rate(point):
+    found = fit(population(40, seed=0), replace(CALIBRATION, voice={"1": -8, "v": 4}), TERMS, point)
+    assert found.calibration.threshold == pytest.approx(0, abs=1.2)
+    assert 0.01 < found.calibration.far == np.divide(*found.accepted[Kind.IMPOSTOR]) < 0.1
+
+
+def test_the_eer_is_where_the_rates_meet_and_the_oer_where_their_sum_is_least():
+    targets = np.arange(8) < 4
+    curve = Ranking(np.array([1, 6, 7, 8, 2, 3, 4, 5])).curve(targets, ~targets)
+    assert (curve.eer_threshold, curve.oer_threshold) == (5, 6)
+
+
 def test_too_few_trials_for_the_rate_is_said():
     with pytest.raises(BadInputError, match=r"too few trials.* needs 2995 impostor calls, and there are 380.*0\.0079"):
         fit(population(20, seed=0), CALIBRATION, TERMS, far=0.001)

@@ -67,7 +67,7 @@ def calibrate(
 ) -> None:
     """Refit the fusion and the threshold on your own labelled calls, and use them from now on."""
     from sayso.engines import catalogue
-    from sayso.evaluation.calibrating import Scored, fit
+    from sayso.evaluation.calibrating import Aim, Scored, fit
     from sayso.evaluation.folder import Folder
     from sayso.evaluation.scoring import score_folder
     from sayso.features.guest import GuestNetwork
@@ -79,8 +79,12 @@ def calibrate(
     guest = GuestNetwork.install(network, catalogue.networks_folder(home)) if network else None
     start = catalogue.shipped(engine, guest)
     scored = Scored.of([score_folder(trials, start, jobs or -1, channel, _track, vad=_chosen(vad)) for trials in lists])
-    aim = (0.001 if far is None else far) if threshold is Threshold.FAR else threshold.value
-    found = fit(scored, start.calibration, start.matcher.terms, aim, margin)
+    aims: dict[Threshold, Aim] = {
+        Threshold.FAR: 0.001 if far is None else far,
+        Threshold.EER: "eer",
+        Threshold.OER: "oer",
+    }
+    found = fit(scored, start.calibration, start.matcher.terms, aims[threshold], margin)
     path = catalogue.calibration_path(home, engine)
     catalogue.write_calibration(found.calibration, path)
     print(

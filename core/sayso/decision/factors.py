@@ -105,7 +105,7 @@ class Fuzzy(Policy, frozen=True, kw_only=True, tag="fuzzy"):
     def passes(self, factors: Factors) -> bool:
         held = [min(self._degree(factors.get(name), level) for name, level in r.when.items()) for r in self.rules]
         trust = sum(degree * rule.trust for degree, rule in zip(held, self.rules, strict=True))
-        return trust / (sum(held) + 1 - max(held)) >= self.threshold
+        return trust / max(sum(held), 1) >= self.threshold
 
     def _degree(self, factor: Factor | None, level: _Level) -> float:
         if factor is None:
@@ -164,10 +164,10 @@ def fuse(policy: Policy, voice: Verdict, factors: Factors) -> Verdict:
     if voice.reason not in _WEIGHED or (voice.reason is None and not voice.accepted):
         return voice
     above = math.nan if voice.score is None or voice.threshold is None else voice.score - voice.threshold
-    # A wrong phrase can score over a lax threshold, and must not count in the caller's favour.
-    given = {**factors, VOICE: Factor(voice.accepted, above if voice.accepted or above < 0 else 0.0)}
-    if not all(math.isfinite(score or 0) for score in (above, *(factor.score for factor in given.values()))):
+    if not all(math.isfinite(score or 0) for score in (above, *(factor.score for factor in factors.values()))):
         return Verdict.refusal(Reason.ERROR) if voice.accepted else voice
+    # A wrong phrase can score over a lax threshold, and must not count in the caller's favour.
+    given = {**factors, VOICE: Factor(voice.accepted, above if voice.accepted else min(above, 0))}
     if any(name not in given for name in policy.required):
         # This costs the caller no try, so it must tell nothing of the voice.
         return Verdict.refusal(Reason.FACTOR_MISSING)

@@ -133,7 +133,7 @@ class Engine:
         if not verdict.accepted or (verdict.score or 0) < self.calibration.threshold + _LEARNING_MARGIN:
             return None
         changed = self.matcher.learn(_arrays(template.arrays), _arrays(speech.arrays))
-        return Template(self.name, self.model, template.arrays | changed)
+        return Template(self.name, self.model, template.arrays | changed) if changed else None
 
     def warm_up(self) -> None:
         """Load the models and compile the kernels now, so that no caller waits for it."""

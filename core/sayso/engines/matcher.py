@@ -56,4 +56,4 @@ class Matcher(Protocol[Reference]):
         """For one enrolment take against another: how alike in voice and in phrase. Below zero is too unlike."""
 
     def learn(self, stored: Arrays, call: Arrays) -> dict[str, Tensor]:
-        """The template's arrays that change when it learns from `call`."""
+        """The template's arrays that change when it learns from `call`; none, for a matcher that does not learn."""

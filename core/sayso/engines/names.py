@@ -8,7 +8,7 @@ COMMON = ("lpc12", "lpc24", "lpc12-norm", "mfcc", "mfcc-d", "mfcc-dd", "ceps12",
 SDFCC = tuple(f"sdfcc-{kind}-{shape}" for kind in ("i", "ii") for shape in ("triang", "gauss", "tukey"))
 STATES = (3, 5, 7)
 
-_BEST_SDFCC = "sdfcc-i-tukey"
+_BEST_SDFCC = "sdfcc-i-triang"  # and the states: both by the trials of the training speakers
 _USUAL_STATES = 7
 
 
@@ -28,7 +28,7 @@ NAMES = (DEFAULT, *MOMENTS, *RECIPES)
 def calibrated_as(name: str) -> str:
     """The engine whose shipped calibration this one uses, because their scores are the same.
 
-    A type II bank moves the call, the template and the background by one constant, which cancels.
+    A type II bank adds a constant to each cepstrum, which goes with its mean.
     """
     if recipe := RECIPES.get(name):
         return f"{recipe.features.replace('-ii-', '-i-')}-s{recipe.states}"

@@ -14,7 +14,7 @@ from sayso.engines.gallery import Gallery
 from sayso.engines.matcher import Arrays, Terms
 from sayso.engines.names import Recipe
 from sayso.engines.states import MOST_PACE, States, length, pace
-from sayso.features.cepstra import mfcc
+from sayso.features.cepstra import mfcc, normalise
 from sayso.features.classic import FEATURES, HOP, power_spectra, spoken_frames
 from sayso.features.prediction import long_term_spectrum
 from sayso.features.speaker_bank import ORDER, filter_bank, sdfcc
@@ -105,7 +105,7 @@ class SdfccMatcher(CommonMatcher):
         return {
             "bank": Tensor.of(bank),
             "background": Tensor.of(np.array([background.means, background.variances])),
-            **States.enrol(background, [sdfcc(take["power"], bank) for take in takes], self.recipe.states),
+            **States.enrol(background, [normalise(sdfcc(take["power"], bank)) for take in takes], self.recipe.states),
             **_mean_signature(takes),
         }
 
@@ -115,7 +115,7 @@ class SdfccMatcher(CommonMatcher):
 
 
 def _frames(reference: Reference, call: Arrays) -> Floats:
-    return call["frames"] if reference.bank is None else sdfcc(call["power"], reference.bank)
+    return call["frames"] if reference.bank is None else normalise(sdfcc(call["power"], reference.bank))
 
 
 def _signature(power: Floats) -> Floats:
@@ -143,4 +143,5 @@ def _background_through(bank: Floats) -> Mixture:
     """Each bank is a space of its own, so likelihoods mean nothing until set against everybody's in that space."""
     log_weights = backgrounds.arrays_of("spectra")["log_weights"]
     cepstra = sdfcc(_anybodys_spectra(), bank).reshape(len(log_weights), _DRAWS, -1)
-    return Mixture(log_weights, cepstra.mean(1), cepstra.var(1))
+    means = cepstra.mean(1)
+    return Mixture(log_weights, means - np.average(means, 0, np.exp(log_weights)), cepstra.var(1))

@@ -28,6 +28,8 @@ from sayso.schemas.errors import BadInputError
 from sayso.schemas.outcomes import Reason
 from sayso.schemas.speech import Evidence
 
+Aim = float | Literal["eer", "oer"]
+
 _CONFIDENCE = 0.95
 _FOLDS = 5
 _FEWEST_PEOPLE = 10
@@ -76,7 +78,7 @@ class Fit:
     accepted: dict[Kind, tuple[int, int]]
 
 
-def fit(scored: Scored, start: Calibration, terms: Terms, far: float | Literal["eer", "oer"], margin: float = 0) -> Fit:
+def fit(scored: Scored, start: Calibration, terms: Terms, far: Aim, margin: float = 0) -> Fit:
     """Refit from `start`, for the share `far` of impostors' calls accepted; `margin` is added to the threshold.
 
     With `eer` or `oer`, the threshold is at that point of the single tries' errors, and the share is what follows.

@@ -1,4 +1,7 @@
-"""The thesis's common feature sets. Each takes windowed frames at one loudness, and gives a row for each."""
+"""The thesis's common feature sets. Each takes windowed frames at one loudness, and gives a row for each.
+
+Cepstra lose their mean, and the handset with it. Predictors keep it, but for `lpc12-norm`.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from sayso.features.cepstra import deltas, mfcc
+from sayso.features.cepstra import deltas, mfcc, normalise
 from sayso.features.prediction import autocorrelation, predictors, without_long_term
 from sayso.features.quality import spoken_samples
 from sayso.features.spectra import POWER_FLOOR, WINDOW, mel_filters, windowed_frames
@@ -39,14 +42,14 @@ def _normalised_lpc(order: int, frames: Floats) -> Floats:
 
 
 def _mfcc(slopes: int, frames: Floats) -> Floats:
-    parts = [mfcc(np.log(power_spectra(frames) @ mel_filters(_MEL_BANDS).T), 13)]
+    parts = [normalise(mfcc(np.log(power_spectra(frames) @ mel_filters(_MEL_BANDS).T), 13))]
     for _ in range(slopes):
         parts.append(deltas(parts[-1]))
     return np.concatenate(parts, 1)
 
 
-def _real_cepstra(count: int, frames: Floats) -> Floats:
-    return np.asarray(irfft(np.log(power_spectra(frames)) / 2)[:, 1 : count + 1])
+def _cepstra(count: int, frames: Floats) -> Floats:
+    return normalise(irfft(np.log(power_spectra(frames)) / 2)[:, 1 : count + 1])
 
 
 FEATURES: dict[str, Callable[[Floats], Floats]] = {
@@ -56,6 +59,6 @@ FEATURES: dict[str, Callable[[Floats], Floats]] = {
     "mfcc": partial(_mfcc, 0),
     "mfcc-d": partial(_mfcc, 1),
     "mfcc-dd": partial(_mfcc, 2),
-    "ceps12": partial(_real_cepstra, 12),
-    "ceps24": partial(_real_cepstra, 24),
+    "ceps12": partial(_cepstra, 12),
+    "ceps24": partial(_cepstra, 24),
 }

@@ -30,7 +30,8 @@ class Perceptron:
 
     def gradients(self, inputs: Floats, slopes: Floats) -> list[Floats]:
         """A cost's gradient for each layer, given its `slopes` at the outputs."""
-        return [seen.T @ blame for seen, blame in self._propagate(self._activations(inputs), slopes)][::-1]
+        steps = list(self._propagate(self._activations(inputs), slopes))
+        return [np.asarray(seen.T @ blame) for seen, blame in reversed(steps)]
 
     def jacobian(self, inputs: Floats) -> Floats:
         """How a lone output moves with each weight, (examples, weights)."""

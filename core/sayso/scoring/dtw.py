@@ -1,5 +1,6 @@
 """Dynamic time warping, with Sakoe and Chiba's symmetric steps."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def _align(costs: Floats, diagonal: float, slack: int, skip_cost: float) -> tupl
     height, width = costs.shape
     finite = True
     for value in costs.ravel():
-        finite &= abs(value) < np.inf
+        finite &= math.isfinite(value)
     if not finite:
         raise ValueError("DTW needs finite costs")
     weight, skip = np.float32(diagonal), np.float32(skip_cost)

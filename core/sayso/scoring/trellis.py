@@ -1,8 +1,8 @@
 """The recursions over a left-to-right HMM: Viterbi's, the forward and the backward.
 
 `log_emissions` is (frames, states) of log p(frame | state), and `log_moves[state, n]` the log-probability of moving on
-by n states, up to 1 or 2. A path starts in the first state. An `anchored` one must end in the last; if it cannot get there, its
-log-likelihood is -inf.
+by n states, up to 1 or 2. A path starts in the first state. An `anchored` one must end in the last; if it cannot get
+there, its log-likelihood is -inf.
 """
 
 import math

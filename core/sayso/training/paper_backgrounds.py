@@ -8,6 +8,7 @@ from scipy.fft import dct
 
 from sayso.audio.clock import RATE
 from sayso.audio.pcm import to_pcm
+from sayso.features.cepstra import normalise
 from sayso.features.classic import FEATURES, power_spectra, spoken_frames
 from sayso.features.moments import block_moments, signed_log
 from sayso.schemas.arrays import Floats
@@ -46,7 +47,9 @@ def train(corpus: Corpus, rng: np.random.Generator) -> dict[str, Floats]:
         return np.concatenate([rng.permutation(recipe(frames))[:_FRAMES_EACH] for frames in spoken]).astype(float)
 
     models = {name: _stored(fit_mixture(sample(recipe), _COMPONENTS)) for name, recipe in FEATURES.items()}
-    models |= {"spectra": _spectra(sample(lambda frames: frames)), "moments": _moments(sample(block_moments))}
+    usual = sample(_whole_cepstra).mean(0)
+    both = sample(lambda frames: np.hstack([normalise(_whole_cepstra(frames)) + usual, FEATURES["mfcc"](frames)]))
+    models |= {"spectra": _spectra(*np.hsplit(both, [len(usual)])), "moments": _moments(sample(block_moments))}
     return {f"{name}.{part}": values for name, parts in models.items() for part, values in parts.items()}
 
 
@@ -55,13 +58,16 @@ def _stored(fitted: dict[str, Floats]) -> dict[str, Floats]:
     return {part: values.astype(np.float16) for part, values in (fitted | {"deviations": deviations}).items()}
 
 
-def _spectra(frames: Floats) -> dict[str, Floats]:
-    """Whole log spectra, as their cosine transforms, from which a background can be drawn for any filter bank.
+def _whole_cepstra(frames: Floats) -> Floats:
+    return np.asarray(dct(np.log(power_spectra(frames)), norm="ortho"))
+
+
+def _spectra(cepstra: Floats, mfccs: Floats) -> dict[str, Floats]:
+    """Whole spectra, each as if over the usual handset, from which a background can be drawn for any filter bank.
 
     The frames are grouped by their MFCCs, or the groups would follow pitch and not the sound. Each group has a few
     `factors`, along which its terms move together.
     """
-    cepstra, mfccs = dct(np.log(power_spectra(frames)), norm="ortho"), FEATURES["mfcc"](frames)
     sounds = Mixture(**fit_mixture(mfccs, _COMPONENTS))
     members = sounds.posteriors(mfccs).argmax(1)
     groups = [cepstra[members == sound] for sound in range(_COMPONENTS)]

@@ -41,7 +41,7 @@ class _Thresholding:
 
     def __call__(self, samples: Floats) -> Floats:
         above = self._above(plain_frames(samples, self.window, self.step))
-        return np.clip(_LOG_ODDS_PER_DB * np.array(above), -_SUREST, _SUREST)
+        return np.asarray(np.clip(_LOG_ODDS_PER_DB * np.array(above), -_SUREST, _SUREST))
 
     def _above(self, frames: Floats) -> list[float]:
         """How many dB each frame stands over the threshold."""

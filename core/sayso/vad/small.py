@@ -82,7 +82,10 @@ class SmallNetwork(msgspec.Struct, frozen=True, dict=True):
             network = msgspec.json.decode(path.read_bytes(), type=cls)
             if network.frame_ms not in FRAMES_MS or network.features not in FEATURES:
                 raise ValueError("its features or frame length are unknown")
-            SmallDetector(network)(np.zeros(to_samples(0.1)))
+            if network.perceptron(Inputs(network.features, network.frame_ms)(np.zeros(to_samples(0.1)))).shape[1:] != (
+                1,
+            ):
+                raise ValueError("it must have one output")
         except (OSError, ValueError, IndexError, msgspec.DecodeError) as error:
             raise BadInputError(f"{path}: not a trained VAD ({error})") from error
         return network
