@@ -243,6 +243,7 @@ async def test_two_gateways_share_a_session(open_gateway, cluster):
         ('{"token": "wrong"}', 401),
         ('{"token": "any", "speaker": "somebody else"}', 400),
         ('{"token": "any", "encoding": "mp3"}', 400),
+        ('{"token": "any", "explain": true}', 400),
         ("not JSON", 400),
         (b"audio first", 400),
     ],
@@ -252,6 +253,15 @@ async def test_a_stream_starts_with_a_key_or_a_token(gateway, first, status):
         await (socket.send_str if isinstance(first, str) else socket.send_bytes)(first)
         (event,) = [message.json() async for message in socket]
     assert (event["problem"]["status"], socket.close_code) == (status, aiohttp.WSCloseCode.POLICY_VIOLATION)
+
+
+async def test_a_stream_with_a_key_is_told_the_alignment_if_it_asks(client, speaker):
+    (asked,) = await client.listen(Start(speaker=speaker, explain=True), [encode_mulaw(CALL)])
+    (unasked,) = await client.listen(Start(speaker=speaker), [encode_mulaw(pcm(IMPOSTOR))])
+    assert asked.alignment == sorted(asked.alignment) != []
+    assert (unasked.answer.reason, unasked.alignment) == (Reason.VOICE_MISMATCH, None)
+    with pytest.raises(BadInputError, match="explain"):
+        await client.listen(Start(speaker="ann", purpose="enrol", explain=True), [])
 
 
 async def test_a_speaker_who_is_not_enrolled_is_told_at_once(client):

@@ -69,7 +69,7 @@ async def _converse(pipeline: Pipeline, ticket: Ticket, line: Line, tell: Tell) 
             # With the line closed, another try is worth making only on audio that was sent ahead.
             final = outcome is not Outcome.RETRY or number == ticket.tries or (line.closed and not line.eager(start))
             needed = answer.takes_needed if isinstance(answer, Enrolment) else None
-            await tell(Decided(outcome, final, needed, None if claim.session else answer))
+            await tell(Decided(outcome, final, needed, None if claim.session else answer, found.alignment))
             if final:
                 return
     finally:

@@ -13,11 +13,13 @@ from sayso.schemas.records import ApiKey, Role
 from sayso.store.sessions import Ticket
 
 
-def ticket_for(speaker: str, options: SessionOptions, key: ApiKey) -> Ticket:
+def ticket_for(speaker: str, options: SessionOptions, key: ApiKey, *, explain: bool = False) -> Ticket:
     enrolling = options.purpose == "enrol"
     require(key, [Role.ENROL if enrolling else Role.VERIFY])
     if not enrolling and (options.replace or options.consent or options.phrase):
         raise BadInputError("replace, consent and phrase are for the purpose enrol")
+    if enrolling and explain:
+        raise BadInputError("explain is for the purpose verify")
     claim = Claim(
         speaker=speaker,
         purpose=Purpose.TAKE if enrolling else Purpose.VERIFY,
@@ -25,6 +27,7 @@ def ticket_for(speaker: str, options: SessionOptions, key: ApiKey) -> Ticket:
         call_id=options.call_id,
         replace=options.replace,
         live=True,
+        explain=explain,
         details=Details(factors=parse_factors(options.factor), consent=options.consent, phrase=options.phrase),
         actor=key.name,
     )

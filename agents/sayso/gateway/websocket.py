@@ -94,7 +94,7 @@ async def _ticket(service: Service, start: Start, key: ApiKey | None, address: s
     key = key or await service.door.admit(start.key, _ROLES)
     if start.speaker is None:
         raise BadInputError("name the speaker, or send a session's token")
-    return ticket_for(start.speaker, start, key)
+    return ticket_for(start.speaker, start, key, explain=start.explain)
 
 
 async def _tell(socket: web.WebSocketResponse, event: StreamEvent) -> None:

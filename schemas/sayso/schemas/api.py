@@ -19,6 +19,7 @@ Factors = Annotated[
     list[Annotated[str, Meta(pattern=FACTOR_TEXT)]],
     Meta(max_length=MOST_FACTORS, description="Another factor's result: `pin:pass`, `pin:fail`, `finger:pass:3.2`."),
 ]
+Explain = Annotated[bool, Meta(description="Add the alignment of the call with the template.")]
 Encoding = Literal["mulaw", "alaw", "pcm16"]
 
 
@@ -37,7 +38,7 @@ class IdentifyOptions(FileOptions, frozen=True, kw_only=True):
 class VerifyOptions(IdentifyOptions, frozen=True, kw_only=True):
     call_id: CallId | None = None
     factor: Factors = []
-    explain: Annotated[bool, Meta(description="Add the alignment of the call with the template.")] = False
+    explain: Explain = False
 
 
 class _Enrolling(Options, frozen=True, kw_only=True):
@@ -120,6 +121,7 @@ class Start(SessionOptions, frozen=True, kw_only=True):
     token: str | None = None
     key: str | None = None
     speaker: Text | None = None
+    explain: Explain = False
     encoding: Encoding = "mulaw"
     rate: Annotated[int, Meta(ge=8000, le=192_000)] = 8000
 
@@ -149,12 +151,16 @@ class SpeechEnd(Event, frozen=True, tag="speech_end"):
 
 
 class Decided(Event, frozen=True, tag="decision", omit_defaults=True):
-    """After a `final` one the stream closes. A stream opened with a token is never told the `answer`."""
+    """After a `final` one the stream closes. A stream opened with a token is never told the `answer`.
+
+    `alignment` is there only when `Start` asked for it, and something was compared.
+    """
 
     outcome: Outcome
     final: bool
     takes_needed: int | None = None
     answer: Answer | None = None
+    alignment: Alignment | None = None
 
 
 class Failed(Event, frozen=True, tag="error"):
