@@ -90,6 +90,7 @@ class History:
             median_s=median,
             p99_s=p99,
             live_calls=live,
+            partial=len(rows) == _MOST_SUMMED,
             readings=readings,
         )
 

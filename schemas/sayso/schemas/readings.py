@@ -57,7 +57,7 @@ class Slice(msgspec.Struct, frozen=True):
 
 
 class Overview(msgspec.Struct, frozen=True, kw_only=True):
-    """The last `window_s` seconds over all gateways; under heavy load, the newest 20,000 verifications in them.
+    """The last `window_s` seconds over all gateways, or if `partial`, the newest 20,000 verifications in them.
 
     `lag` is the messages that wait for each stage, and `live_calls` the tries that are being listened to or scored.
     """
@@ -69,5 +69,6 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     median_s: float | None
     p99_s: float | None
     live_calls: int
+    partial: bool = False
     readings: list[Reading]
     lag: dict[str, int] = {}

@@ -5,7 +5,7 @@ import { find, html, pill, say, show } from "./dom.js";
 import { moment, score } from "./format.js";
 import { describe } from "./words.js";
 
-const PAGE = 10;
+const PAGE = 8;
 const MARKS = { Genuine: true, Fraudulent: false };
 
 const body = find("#attempts tbody");

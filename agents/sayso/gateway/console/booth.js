@@ -66,7 +66,9 @@ function clear(step) {
 function conclude({ purpose, speaker }, { answer, alignment }) {
   const { tone, title, why } = describe(purpose, answer);
   const facts = [figure("Speaker", html("bdi", {}, speaker))];
-  if (answer.score != null) facts.push(figure("Score", score(answer.score)), figure("Threshold", score(answer.threshold)));
+  if (answer.score != null) {
+    facts.push(figure("Score", score(answer.score)), figure("Threshold", score(answer.threshold)));
+  }
   const next = answer.reason === "already_enrolled" ? ". To enrol again, tick “Replace an earlier enrolment”." : "";
   announce(tone, title, why + next, html("dl", { class: "facts" }, facts));
   show(find("#alignment"), drawAlignment(alignment));
@@ -84,6 +86,7 @@ async function record() {
   const redraw = () => show(find("#waveform"), waveform.draw());
   recording = { stop: new AbortController(), hangUp: new AbortController() };
   drawForm();
+  find("#record").focus(); // a field that had the focus is now disabled
   clear("opening");
   try {
     const decision = await speak(claimed, {

@@ -21,9 +21,10 @@ let freshAt = null;
 function figures(overview) {
   const all = total(overview.counts.map((found) => found.count));
   const accepted = countOf(overview, "accept");
+  const [more, basis] = overview.partial ? ["+", `; the figures are of the newest ${count(all)}`] : ["", ""];
   return [
     figure("Live calls", count(overview.live_calls), "Being heard or scored"),
-    figure("Verifications", count(all), all > 0 && `${share(accepted / all)} accepted`),
+    figure("Verifications", count(all) + more, all > 0 && `${share(accepted / all)} accepted${basis}`),
     figure("Median latency", duration(overview.median_s), all > 0 && `99% within ${duration(overview.p99_s)}`),
     farFigure(overview.readings),
   ];

@@ -31,8 +31,8 @@ form.addEventListener("submit", async (event) => {
 keyEvents.addEventListener("change", ({ detail }) => {
   form.reset();
   say(notice, detail ?? "");
+  for (const page of Object.values(PAGES)) page.forget();
   route();
-  for (const page of Object.values(PAGES)) if (!key()) page.forget();
 });
 
 find("#sign-out").addEventListener("click", () => signOut());

@@ -5,9 +5,10 @@ import { counted, moment, percent, score } from "./format.js";
 import { dot, label, line } from "./plot.js";
 
 const DECADES = 5; // the axis runs from 0.001% to 100%
+const TICKS = { "≤ 0.001%": 1e-5, "0.1%": 1e-3, "1%": 1e-2, "10%": 1e-1, "100%": 1 };
 const METHODS = {
   same_phrase: ["False accepts, same phrase", "The real rate: calls tried on others with their phrase."],
-  voice_only: ["Voice only", "A different figure, for speakers with no phrase label."],
+  voice_only: ["False accepts, voice only", "A different figure, for speakers with no phrase label."],
   feedback: ["False accepts, by feedback", "Attempts marked fraudulent that got in."],
 };
 const NO_TRIALS = "No trials yet";
@@ -48,9 +49,9 @@ function row(name, [title, meaning], rate, target) {
 }
 
 function rates({ far, frr, target }) {
-  const ticks = [1e-5, 1e-3, 1e-1].map((rate) => label(percent(rate), position(rate), 0, { dy: -2 }));
+  const ticks = Object.entries(TICKS).map(([text, rate]) => label(text, position(rate), 0, { dy: -2 }));
   const mark = label(`Target ${percent(target)}`, position(target), 0, { dy: -5, class: "strong" });
-  const scale = (...labels) => html("div", { class: "rate scale" }, svg("svg", {}, labels));
+  const scale = (...labels) => html("div", { class: "rate scale" }, svg("svg", { "aria-hidden": true }, labels));
   return [
     scale(mark),
     Object.entries(METHODS).map(([name, words]) => row(name, words, far[name], name === "voice_only" ? null : target)),
