@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 4
 _BEHIND_S = 0.1  # a call that has waited this long is not kept waiting for them
+_LONGEST_GAP_S = 1.0  # unless that would leave a busy service, or one whose clocks differ, with no trials at all
+_MOST_CREDIT_S = 1.0
 
 
 class Shadower:
@@ -22,25 +24,27 @@ class Shadower:
 
     def __init__(self, templates: Templates, share: float) -> None:
         self._templates, self._share = templates, share
-        self._credit = self._cost = 0.0
+        self._credit = self._cost = self._ran_at = 0.0
         self._clock: float | None = None
         self._last: LRUCache[tuple[str, str | None], str] = LRUCache(1024)  # everybody is tried in turn
 
     def trials(self, engine: Engine, message: Features, speech: Speech, own: Evidence) -> tuple[Shadow, ...]:
         """Never raises: whatever goes wrong here, the call is decided as it would have been."""
-        began = time.thread_time()
+        began, now = time.thread_time(), time.time()
         earned = (began - (self._clock or began)) * self._share / (1 - self._share)
-        self._credit, self._clock = min(self._credit + earned, 1.0), began
-        if self._credit <= self._cost or time.time() - message.heard_at > _BEHIND_S:
+        self._credit, self._clock = min(self._credit + earned, _MOST_CREDIT_S), began
+        behind = now - message.heard_at > _BEHIND_S and abs(now - self._ran_at) < _LONGEST_GAP_S
+        if self._credit <= self._cost or behind:
             return ()
         try:
             found = self._run(engine, message, speech, own)
         except Exception:
             log.exception("shadow trials failed")
             found = ()
-        self._clock = time.thread_time()
+        self._clock, self._ran_at = time.thread_time(), now
         self._credit -= (spent := self._clock - began)
-        self._cost = spent if found else self._cost
+        if found:  # a cost that could never be saved up for would end the trials for good
+            self._cost = min(spent, _MOST_CREDIT_S / 2)
         metrics.SHADOW_CPU.inc(spent)
         return found
 

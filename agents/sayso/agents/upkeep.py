@@ -45,10 +45,7 @@ class Upkeep:
 
         for engine in sorted(self._engines):
             self._readings[engine] = await asyncio.to_thread(read, engine)
-            for method in ("same_phrase", "voice_only", "feedback"):
-                metrics.IMPOSTOR_TRIALS.labels(engine, method)
-                metrics.FALSE_ACCEPTS.labels(engine, method)
-            metrics.SCORES.labels(engine)
+            metrics.expect(engine)
         metrics.READINGS.latest = list(self._readings.values())
 
     async def sweep(self) -> None:

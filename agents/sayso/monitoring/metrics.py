@@ -1,17 +1,20 @@
 """Prometheus metrics. No label holds a speaker's or a call's id."""
 
 from collections.abc import Iterator, Sequence
+from typing import Final
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from sayso.engines.names import DEFAULT
 from sayso.schemas.claims import Purpose
 from sayso.schemas.outcomes import Answer, Decision, Outcome, Reason
 from sayso.schemas.readings import Reading
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
+FAR_METHODS: Final = ("same_phrase", "voice_only", "feedback")
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10)
 
 STAGE_LATENCY = Histogram("sayso_stage_latency_seconds", "A stage's work on one message.", ["stage"], buckets=_SECONDS)
@@ -47,13 +50,24 @@ PARTITIONS = Gauge("sayso_assigned_partitions", "Partitions that this worker hol
 for _outcome, _reason in [(Outcome.ACCEPT, "none"), *((reason.outcome, reason) for reason in Reason)]:
     DECISIONS.labels(_outcome, _reason)
 for _counter, _values in (
-    (ENROLMENTS, ["enrolled"]),
+    (ENROLMENTS, ["enrolled", Reason.WATCHLIST]),
     (CACHE_LOOKUPS, ["hit", "miss"]),
     (WEBHOOKS, ["delivered", "failed", "abandoned"]),
     (REFUSALS, ["calls", "behind", "rate", "memory"]),
 ):
     for _value in _values:
         _counter.labels(_value)
+
+
+def expect(engine: str) -> None:
+    """Start an engine's series at 0."""
+    SCORES.labels(engine)
+    for method in FAR_METHODS:
+        IMPOSTOR_TRIALS.labels(engine, method)
+        FALSE_ACCEPTS.labels(engine, method)
+
+
+expect(DEFAULT)  # on gateways too, which count feedback
 
 
 class _Readings(Collector):
@@ -74,6 +88,7 @@ class _Readings(Collector):
         threshold = family("threshold", "The threshold in force.")
         tightening = family("guard_tightening", "How far the guard has raised the threshold.")
         twins = family("suspected_twin_pairs", "Pairs of enrolments that may be one person.")
+        taken = family("reading_timestamp_seconds", "When the error rates were last measured.")
         for reading in self.latest:
             for method, rate in reading.far.items():
                 for metric, value in ((far, rate.value), (low, rate.low), (high, rate.high)):
@@ -84,7 +99,9 @@ class _Readings(Collector):
             threshold.add_metric([reading.engine], reading.threshold)
             tightening.add_metric([reading.engine], reading.tightening)
             twins.add_metric([reading.engine], len(reading.twins))
-        return (metric for metric in (far, low, high, frr, target, threshold, tightening, twins) if metric.samples)
+            taken.add_metric([reading.engine], reading.at)
+        families = far, low, high, frr, target, threshold, tightening, twins, taken
+        return (metric for metric in families if metric.samples)
 
 
 READINGS = _Readings()
@@ -97,7 +114,8 @@ def count(purpose: Purpose, answer: Answer, latency_s: float | None = None) -> N
         DECISIONS.labels(answer.outcome, answer.reason or "none").inc()
         if answer.score is not None:
             SCORES.labels(answer.engine).observe(answer.score)
-        if latency_s is not None:
+        # A client that gives up has no last audio to time from, and would count as the fastest decision of all.
+        if latency_s is not None and answer.reason is not Reason.TIMEOUT:
             DECISION_LATENCY.observe(latency_s)
     elif purpose is Purpose.IDENTIFY:
         IDENTIFICATIONS.labels(answer.reason or "identified").inc()

@@ -5,10 +5,10 @@ import time
 
 import msgspec
 import sqlalchemy as sa
-from msgspec.structs import replace
 
 from sayso.decision.calibration import Calibration
 from sayso.decision.guard import rate
+from sayso.monitoring.metrics import FAR_METHODS
 from sayso.schemas.readings import Rate, Reading
 from sayso.store import audit, shadows
 from sayso.store.database import Database, upsert
@@ -38,24 +38,32 @@ class Readings:
         """Measure again, unless another worker just has. A `guard_limit` of 0 is no guard."""
         name, base, target = name_of(calibration), calibration.threshold, calibration.far
         with self._database.write("readings") as connection:
-            stored = connection.scalar(sa.select(readings.c.reading).where(readings.c.engine == engine))
-            old = _READING.decode(stored) if stored else None
-            if old and old.calibration == name and 0 <= time.time() - old.at < INTERVAL_S / 2:
-                return old
-            shadows.trim(connection)
+            before = _stored(connection, engine)
+            if before and before.calibration == name and 0 <= time.time() - before.at < INTERVAL_S / 2:
+                return before
+            shadows.trim(connection, erased_since=before.at - INTERVAL_S if before else 0)
+        with self._database.read() as connection:  # outside the lock, which on SQLite holds up every call
             same, alone = (shadows.window(connection, name, method) for method in ("same_phrase", "voice_only"))
+            marked, frr = (_from_feedback(connection, engine, genuine=genuine) for genuine in (False, True))
+        with self._database.write("readings") as connection:
+            old = _stored(connection, engine)
+            if old and old.calibration == name and old != before:
+                return old
             present = old.tightening if old and old.calibration == name else 0
             tightening = same.tightening(base, target, present, guard_limit)
-            new = Reading(engine=engine, calibration=name, at=time.time(), target=target, threshold=base + tightening)
-            far = new.far.copy()
-            if found := same.far(new.threshold):
-                far["same_phrase"] = found
-            if found := alone.far(new.threshold):
-                far["voice_only"] = found
-            if found := _from_feedback(connection, engine, genuine=False):
-                far["feedback"] = found
-            new = replace(new, tightening=tightening, far=far, frr=_from_feedback(connection, engine, genuine=True))
-            new = replace(new, twins=(same.twins + alone.twins)[:_MOST_TWINS])
+            threshold = base + tightening
+            far = zip(FAR_METHODS, (same.far(threshold), alone.far(threshold), marked), strict=True)
+            new = Reading(
+                engine=engine,
+                calibration=name,
+                at=time.time(),
+                target=target,
+                threshold=threshold,
+                tightening=tightening,
+                far={method: found for method, found in far if found},
+                frr=frr,
+                twins=(same.twins + alone.twins)[:_MOST_TWINS],
+            )
             upsert(connection, readings, engine=engine, reading=msgspec.json.encode(new).decode())
             if tightening != (old.tightening if old else 0):
                 unguarded = same.far(base)
@@ -66,6 +74,11 @@ class Readings:
                 action = "guard.tighten" if tightening > present else "guard.relax"
                 audit.record(connection, audit.SAYSO, action, engine, detail)
             return new
+
+
+def _stored(connection: sa.Connection, engine: str) -> Reading | None:
+    text = connection.scalar(sa.select(readings.c.reading).where(readings.c.engine == engine))
+    return _READING.decode(text) if text else None
 
 
 def _from_feedback(connection: sa.Connection, engine: str, *, genuine: bool) -> Rate | None:

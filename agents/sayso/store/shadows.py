@@ -9,7 +9,7 @@ from sayso.decision.guard import Pair, Shadows
 from sayso.monitoring import metrics
 from sayso.schemas.messages import Method, Scored
 from sayso.store.database import after_commit
-from sayso.store.tables import shadows
+from sayso.store.tables import erasures, shadows
 
 WINDOW_S = 86_400
 WINDOW_TRIALS = 20_000
@@ -31,11 +31,12 @@ def record(connection: sa.Connection, message: Scored, calibration: str, thresho
     after_commit(connection, count)
 
 
-def trim(connection: sa.Connection) -> None:
-    """Leave only the window: a day's trials, or the newest of them."""
+def trim(connection: sa.Connection, erased_since: float) -> None:
+    """Leave only the window: a day's trials, or the newest of them. An erased speaker's trials go too."""
     newest = sa.select(sa.func.max(shadows.c.number)).scalar_subquery()
     old = (shadows.c.number <= newest - WINDOW_TRIALS) | (shadows.c.at < time.time() - WINDOW_S)
-    connection.execute(shadows.delete().where(old))
+    gone = sa.select(erasures.c.name).where(erasures.c.kind == "speaker", erasures.c.at >= erased_since)
+    connection.execute(shadows.delete().where(old | shadows.c.caller.in_(gone) | shadows.c.other.in_(gone)))
 
 
 def window(connection: sa.Connection, calibration: str, method: Method) -> Shadows:

@@ -16,6 +16,7 @@ from sayso.schemas.readings import Rate, Twins
 _CONFIDENCE = 0.95
 _LIKE_THE_OWNER = -2.5  # an impostor who gets in does so narrowly, far below the score on his own template
 _STEP = 0.1
+_SLACK = 0.5  # or the threshold would move, and be audited, with every turn of the window
 
 
 class Pair(NamedTuple):
@@ -65,15 +66,21 @@ class Shadows:
         return rate(min(errors, self._pairs), self._pairs, self._trials) if self._pairs else None
 
     def tightening(self, calibrated: float, target: float, present: float, most: float) -> float:
-        """It starts when the rate at the calibrated threshold is clearly too high, and ends when it is not high."""
+        """It starts when the rate at the calibrated threshold is clearly too high, and ends when it is not high.
+
+        It rises at once. It falls only on enough trials to show the target, so a quiet day does not undo it.
+        """
         unguarded = self.far(calibrated)
-        if unguarded is None:
-            return min(present, most)
-        if (unguarded.value if present else unguarded.low) <= target:
+        if not present and (unguarded is None or unguarded.low <= target):
             return 0
+        needed = self._needed(calibrated, target)
+        may_fall = self._trials * target >= 1 and (not needed or needed <= present - _SLACK)
+        return min(most, needed if may_fall else max(needed, present))
+
+    def _needed(self, calibrated: float, target: float) -> float:
         errors = 0.0
         for score, weight in self._weights:
             errors += weight
             if errors > target * self._pairs:
-                return min(most, round(((score - calibrated) // _STEP + 1) * _STEP, 1))
+                return max(0, round(((score - calibrated) // _STEP + 1) * _STEP, 1))
         return 0
