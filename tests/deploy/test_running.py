@@ -77,7 +77,10 @@ def true_far(quiet, tmp_path_factory):
 
     def at(threshold):
         calibration = msgspec.structs.replace(quiet.engine.calibration, threshold=threshold)
-        results, out = replace(quiet, engine=replace(quiet.engine, calibration=calibration)), tmp_path_factory.mktemp("s")
+        results, out = (
+            replace(quiet, engine=replace(quiet.engine, calibration=calibration)),
+            tmp_path_factory.mktemp("s"),
+        )
         write_lists(results, results.verdicts(), out)
         report = json.loads(run_tool("score_trials.py", quiet.folder.path / "trials.csv", out / "scores.csv"))
         return report["accepted"]["impostor"] / 100
@@ -166,7 +169,9 @@ def loaded(site, lax, guarded):
 
     with ThreadPoolExecutor(4) as pool:
         decisions = list(pool.map(call, speakers))
-    wait_until(lambda: call(speakers[0]) and site.ask(lambda client: client.overview()).readings[0].far.get("voice_only"))
+    wait_until(
+        lambda: call(speakers[0]) and site.ask(lambda client: client.overview()).readings[0].far.get("voice_only")
+    )
     site.ask(lambda client: client.identify(GENUINE))
     for decision, genuine in [(lax.let_in, False), (guarded.kept_out, False), *((one, True) for one in decisions[:3])]:
         site.ask(lambda client, d=decision, g=genuine: client.mark(d.attempt_id, genuine=g))
@@ -253,7 +258,9 @@ def test_every_panel_of_the_dashboard_draws_something(site, loaded):
         for selector in selectors(target["expr"]):
             assert site.prometheus.until(selector)
         labels = set(re.findall(r"\{\{(\w+)}}", target["legendFormat"]))
-        assert all(labels <= one["metric"].keys() for one in wait_until(lambda t=target: site.prometheus.query(t["expr"])))
+        assert all(
+            labels <= one["metric"].keys() for one in wait_until(lambda t=target: site.prometheus.query(t["expr"]))
+        )
 
 
 def test_the_logs_follow_a_call_through_every_stage_and_hold_no_secret_or_audio(site, loaded):
@@ -261,7 +268,9 @@ def test_the_logs_follow_a_call_through_every_stage_and_hold_no_secret_or_audio(
     entries = [json.loads(line) for line in lines if not line.startswith("Sayso is at")]
     decision = loaded[-1]
     trail = [entry for entry in entries if entry.get("attempt_id") == decision.attempt_id]
-    assert {(entry["stage"], entry["call_id"]) for entry in trail} == {(s, decision.call_id) for s in ("client", *ROLES)}
+    assert {(entry["stage"], entry["call_id"]) for entry in trail} == {
+        (s, decision.call_id) for s in ("client", *ROLES)
+    }
     secrets = [site.deployment.variables[name] for name in ("SAYSO_KEY", "SAYSO_API_KEY")]
     secrets += [sa.make_url(url).password for url in site.deployment.backing.values() if "@" in url]
     assert not [line for line in lines if any(secret in line for secret in secrets)]

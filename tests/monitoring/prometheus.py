@@ -13,7 +13,9 @@ from tests.deploy.compose import DEPLOY, program, read_yaml
 
 FOLDER = DEPLOY / "prometheus"
 CONFIG = read_yaml(FOLDER / "prometheus.yml")
-RULES = [rule for name in CONFIG["rule_files"] for group in read_yaml(FOLDER / name)["groups"] for rule in group["rules"]]
+RULES = [
+    rule for name in CONFIG["rule_files"] for group in read_yaml(FOLDER / name)["groups"] for rule in group["rules"]
+]
 ALERTS = {rule["alert"] for rule in RULES if "alert" in rule}
 PANELS = json.loads((DEPLOY / "grafana/dashboards/sayso.json").read_text())["panels"]
 TARGETS = [target for panel in PANELS for target in panel.get("targets", ())]
