@@ -1,7 +1,6 @@
 """Prometheus metrics. No label holds a speaker's or a call's id."""
 
 from collections.abc import Iterator, Sequence
-from typing import Final
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
@@ -10,11 +9,10 @@ from prometheus_client.registry import Collector
 from sayso.engines.names import DEFAULT
 from sayso.schemas.claims import Purpose
 from sayso.schemas.outcomes import Answer, Decision, Outcome, Reason
-from sayso.schemas.readings import Reading
+from sayso.schemas.readings import FAR_METHODS, Reading
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-FAR_METHODS: Final = ("same_phrase", "voice_only", "feedback")
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10)
 
 STAGE_LATENCY = Histogram("sayso_stage_latency_seconds", "A stage's work on one message.", ["stage"], buckets=_SECONDS)

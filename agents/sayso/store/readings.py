@@ -8,8 +8,7 @@ import sqlalchemy as sa
 
 from sayso.decision.calibration import Calibration
 from sayso.decision.guard import rate
-from sayso.monitoring.metrics import FAR_METHODS
-from sayso.schemas.readings import Rate, Reading
+from sayso.schemas.readings import FAR_METHODS, Rate, Reading
 from sayso.store import audit, shadows
 from sayso.store.database import Database, upsert
 from sayso.store.tables import feedback, readings

@@ -76,9 +76,7 @@ def _open(
     known = formats[0] if len(formats) == 1 else None
     with (
         small_allocations(),
-        av.open(
-            _Named(file, name), "r", known, container_options=options, metadata_errors="ignore", io_open=_refuse
-        ) as container,
+        av.open(_Named(file, name), "r", known, container_options=options, io_open=_refuse) as container,
     ):
         yield container
 

@@ -1,11 +1,14 @@
 """What is measured of a running service."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
 from sayso.schemas.outcomes import Outcome, Reason
+
+FarMethod = Literal["same_phrase", "voice_only", "feedback"]
+FAR_METHODS: tuple[FarMethod, ...] = get_args(FarMethod)
 
 
 class Rate(msgspec.Struct, frozen=True):
@@ -36,7 +39,7 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     target: float
     threshold: float
     tightening: float = 0
-    far: dict[Literal["same_phrase", "voice_only", "feedback"], Rate] = {}
+    far: dict[FarMethod, Rate] = {}
     frr: Rate | None = None
     twins: list[Twins] = []
 
