@@ -46,6 +46,9 @@ TONES = {
 IN_SILENCE = {
     "inside 20 s of digital silence": lambda call: np.concatenate([silence(10), call, silence(10)]),
     "inside 20 s of hiss": lambda call: np.concatenate([hiss(10, 10), call, hiss(10, 10)]),
+    "after 3 s of the line's own noise": lambda call: np.concatenate(
+        [np.pad(call[:2000], (22_000, 0), "symmetric"), call]
+    ),
 }
 HARMLESS = {
     "after a beep": lambda call: np.concatenate([tone(0.3, 1000), call]),
@@ -112,10 +115,7 @@ def accepted_calls(quiet, engine):
     ]
 
 
-deaf_after_a_wait = pytest.mark.xfail(reason="the neural VAD misses words that follow several seconds without speech")
-
-
-@pytest.mark.parametrize("name", [*HARMLESS, *(pytest.param(name, marks=deaf_after_a_wait) for name in IN_SILENCE)])
+@pytest.mark.parametrize("name", HARMLESS | IN_SILENCE)
 def test_real_callers_are_still_accepted(verdict, accepted_calls, name):
     change = (HARMLESS | IN_SILENCE)[name]
     assert np.mean([verdict(template, change(call)).accepted for template, call in accepted_calls]) >= 0.93

@@ -16,6 +16,10 @@ HIDDEN = 64
 LOOKAHEAD = 7  # steps: each output describes the frame this far back, so a weak onset is judged by what follows it
 
 _FORGET = 0.02  # the background estimate follows the last second or so
+# The network learnt from callers who start within 1.6 s, and after a longer wait it takes speech for noise.
+# So it starts afresh whenever that many steps have passed with nothing like speech.
+_PATIENCE = 80
+_LIKE_SPEECH = -1.0
 
 
 class Weights(NamedTuple):
@@ -55,10 +59,12 @@ class NeuralDetector:
         self._weights = weights or shipped_weights()
         self._contrast = Contrast()
         self._state = np.zeros(HIDDEN, np.float32)
+        self._idle = 0
 
     def __call__(self, samples: Floats) -> Floats:
         """The log-odds of speech for each whole frame in `samples`, which must start at the next unseen frame."""
-        return _recur(self._contrast(samples), self._state, *self._weights)
+        log_odds, self._idle = _recur(self._contrast(samples), self._state, self._idle, *self._weights)
+        return log_odds
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -97,8 +103,8 @@ def _tanh(value: np.float32) -> np.float32:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _recur(
-    inputs: Floats, state: Floats, dense: Floats, from_input: Floats, from_state: Floats, output: Floats
-) -> Floats:
+    inputs: Floats, state: Floats, idle: int, dense: Floats, from_input: Floats, from_state: Floats, output: Floats
+) -> tuple[Floats, int]:
     log_odds, half = np.empty(len(inputs), np.float32), np.float32(0.5)
     hidden, new, old = (
         np.empty(dense.shape[1], np.float32),
@@ -117,4 +123,7 @@ def _recur(
             candidate = _tanh(new[2 * HIDDEN + unit] + new[unit] * old[2 * HIDDEN + unit])
             state[unit] = candidate + new[HIDDEN + unit] * (state[unit] - candidate)
         _affine(state, output, log_odds[index : index + 1])
-    return log_odds
+        idle = 0 if log_odds[index] > _LIKE_SPEECH else idle + 1
+        if idle == _PATIENCE:
+            state[:], idle = 0, 0
+    return log_odds, idle
