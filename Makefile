@@ -8,7 +8,7 @@ demo: .venv/with-base
 	@$(BIN)/sayso demo
 
 test: .venv/with-test
-	deploy/services exec $(BIN)/pytest $(ARGS)
+	deploy/services exec $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .
@@ -30,7 +30,7 @@ papers: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.papers build/bench docs/figures $(PARTS)
 
 chaos: .venv/with-test
-	CHAOS=full deploy/services exec $(BIN)/pytest -s tests/chaos
+	CHAOS=full deploy/services exec $(BIN)/pytest -s --timeout 1800 tests/chaos
 
 fuzz: .venv/with-test .venv/with-fuzz
 	for parser in messages templates audiosocket twilio start; do $(BIN)/python -m tests.fuzz $$parser 60 || exit; done

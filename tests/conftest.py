@@ -50,7 +50,8 @@ def kafka():
 
 @pytest.fixture(scope="session")
 def redis_url():
-    return service("REDIS")
+    """Tests flush it, so each of the processes that run them has a database of its own."""
+    return f"{service('REDIS').removesuffix('/0')}/{os.environ.get('PYTEST_XDIST_WORKER', 'gw0').removeprefix('gw')}"
 
 
 @pytest.fixture(scope="session")

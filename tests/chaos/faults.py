@@ -1,10 +1,7 @@
 """Things that go wrong. Each fault returns once it has been undone and the process or service is back."""
 
 import asyncio
-import os
 import signal
-import subprocess
-from pathlib import Path
 
 import redis
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -12,14 +9,13 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from sayso.agents import topics
 from tests.agents.cluster import ROLES, wait_until
 
-SERVICES = Path(__file__).parents[2] / "deploy" / "services"
 _PAST_THE_SESSION_S = 8
 
 
 class Faults:
-    def __init__(self, cluster, rng, verify):
+    def __init__(self, cluster, services, rng, verify):
         """`verify` makes one call through the gateway, and says whether it was scored."""
-        self._cluster, self._rng, self._verify = cluster, rng, verify
+        self._cluster, self._services, self._rng, self._verify = cluster, services, rng, verify
 
     def everything(self):
         named = {f"kill -9 {role}": (self.signal, role, signal.SIGKILL) for role in (*ROLES, "gateway")}
@@ -57,17 +53,17 @@ class Faults:
         await self._remove(extra)
 
     async def restart(self, name):
-        await _services("stop", name)
-        await _services("start", name)
+        await asyncio.to_thread(self._services, "stop", name)
+        await asyncio.to_thread(self._services, "start", name)
 
     async def lose_redis(self):
         with redis.Redis.from_url(self._cluster.settings.redis.get_secret_value()) as server:
             server.flushall()
-        await _services("stop", "redis")
+        await asyncio.to_thread(self._services, "stop", "redis")
         try:
             assert await self._verify(), "without Redis, the service must go on from SQL"
         finally:
-            await _services("start", "redis")
+            await asyncio.to_thread(self._services, "start", "redis")
 
     async def inject(self):
         """Noise, and the newest real messages all over again."""
@@ -94,13 +90,3 @@ class Faults:
     async def _remove(self, worker):
         worker.process.terminate()
         assert await asyncio.to_thread(worker.process.wait, 60) == 0, worker.log.read_text()[-3000:]
-
-
-async def _services(*arguments):
-    own = {
-        "SAYSO_SERVICES": os.environ["SAYSO_TEST_SERVICES"],
-        "SAYSO_SERVICES_PORT": os.environ["SAYSO_TEST_SERVICES_PORT"],
-    }
-    await asyncio.to_thread(
-        subprocess.run, [SERVICES, *arguments], env=os.environ | own, check=True, capture_output=True
-    )

@@ -28,7 +28,7 @@ from tests.material import GENUINE, TAKES, pcm
 _WAVE_S = 5
 
 
-async def weather(cluster, folder, seed, calls_at_once, full):
+async def weather(cluster, services, folder, seed, calls_at_once, full):
     rng, calls, acknowledged, over = random.Random(seed), [], set(), asyncio.Event()
     probes = itertools.count()
 
@@ -55,7 +55,7 @@ async def weather(cluster, folder, seed, calls_at_once, full):
 
     await asyncio.to_thread(plan, folder, calls_at_once, _WAVE_S, 0)  # reads the recordings, once
     async with AsyncClient(cluster.workers["gateway"].url, KEY) as client:
-        faults = Faults(cluster, rng, scored)
+        faults = Faults(cluster, services, rng, scored)
         chosen = list((faults.everything() if full else faults.few()).items())
         rng.shuffle(chosen)
         flowing = asyncio.create_task(traffic())

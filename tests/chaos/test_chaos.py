@@ -4,28 +4,60 @@ import asyncio
 import copy
 import os
 import re
+import subprocess
 from collections import Counter
 from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
 
-from sayso.evaluation.folder import Folder
+from sayso.cli.demo import CLIPS
+from sayso.evaluation.folder import Folder, Kind, Trial
 from sayso.schemas.outcomes import Outcome, Reason
 from tests.agents.cluster import ROLES, Cluster
 from tests.chaos.checker import violations
 from tests.chaos.storm import weather
 from tests.conftest import service
+from tests.deploy.compose import DEPLOY
+from tests.material import GENUINE, IMPOSTOR, TAKES
+
+CALLS = Folder(
+    CLIPS,
+    {"demo": [take.name for take in TAKES]},
+    [
+        Trial("demo", clip.name, kind, "demo", clip.stem, "", "")
+        for clip, kind in ((GENUINE, Kind.TARGET), (IMPOSTOR, Kind.IMPOSTOR))
+    ],
+)
 
 
 @pytest.fixture(scope="module")
-def aftermath(tmp_path_factory, kafka, redis_url, new_postgres, trials):
-    service("SERVICES")
+def services(tmp_path_factory):
+    """Runs deploy/services on a set of its own, which can be stopped while other tests run."""
+    for name in ("KAFKA", "REDIS", "DATABASE"):
+        service(name)
+    port = int(service("SERVICES_PORT")) + 10
+    own = os.environ | {"SAYSO_SERVICES": str(tmp_path_factory.mktemp("services")), "SAYSO_SERVICES_PORT": str(port)}
+
+    def run(*arguments):
+        return subprocess.run([DEPLOY / "services", *arguments], env=own, check=True, stdout=subprocess.PIPE).stdout
+
+    try:
+        run("start")
+        yield run
+    finally:
+        run("stop")
+
+
+@pytest.fixture(scope="module")
+def aftermath(tmp_path_factory, services):
     full, seed = os.environ.get("CHAOS") == "full", int(os.environ.get("CHAOS_SEED", "1"))
-    services = {"kafka": kafka, "redis": redis_url, "database": new_postgres()}
-    with closing(Cluster(tmp_path_factory.mktemp("chaos"), (*ROLES, "gateway"), timeout_s=None, **services)) as cluster:
+    addresses = {name.lower(): value for name, value in re.findall(r"SAYSO_(\w+)=(.*)", services("env").decode())}
+    with closing(
+        Cluster(tmp_path_factory.mktemp("chaos"), (*ROLES, "gateway"), timeout_s=None, **addresses)
+    ) as cluster:
         cluster.wait()
-        return asyncio.run(weather(cluster, Folder.read(trials / "quiet"), seed, 30 if full else 10, full))
+        return asyncio.run(weather(cluster, services, CALLS, seed, 30 if full else 10, full))
 
 
 def test_no_fault_loses_or_repeats_a_decision_or_lets_anybody_in(aftermath):

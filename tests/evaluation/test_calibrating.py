@@ -101,7 +101,7 @@ def test_a_network_of_ones_own_joins_the_fusion_and_earlier_enrolments_still_wor
 
     with Sayso(settings) as sayso:
         sayso.enroll("ann", TAKES)
-        before = sayso.verify("ann", GENUINE)
+        before = sayso.verify("ann", IMPOSTOR)
     assert "too few trials" in run().stderr
     assert "shape (batch, frames, 80)" in run("--network", SHARED / "peer" / "silero_vad.onnx").stderr
     assert not (settings.home / "calibrations").exists()

@@ -65,7 +65,7 @@ async def test_fifty_parallel_wrong_tries_get_five_guesses_and_flushing_redis_un
         assert sum(decision.reason is Reason.LOCKED for decision in decisions) == 45
         with redis.Redis.from_url(redis_url) as server:
             assert server.keys(f"{cluster.settings.namespace}:*")
-            server.flushall()
+            server.flushdb()
         await asyncio.sleep(1)  # the burst may have put the workers behind
         assert (await second.verify("besieged", GENUINE)).reason is Reason.LOCKED
         assert (await second.identify(GENUINE)).reason is Reason.LOCKED

@@ -1,5 +1,6 @@
 """Decoding with FFmpeg, held to plain audio formats and to the one file that it is given."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase
@@ -27,6 +28,9 @@ _CODECS = (
 _BARE = ("mulaw", "gsm")  # what FFmpeg takes bare samples for; silence in A-law looks like GSM
 _MOST_TRACKS = 8
 _MOST_PACKETS = 100_000  # twice what the longest audio needs in Opus's shortest frames
+
+# The format is not known until the file is open, so every one is given WAV's option.
+warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=__name__)
 
 
 def decode(file: BufferedIOBase, headerless: Headerless | None = None) -> Iterator[Block]:
