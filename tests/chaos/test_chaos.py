@@ -67,7 +67,7 @@ def test_no_fault_loses_or_repeats_a_decision_or_lets_anybody_in(aftermath):
     assert min(reasons["accept"], reasons["voice_mismatch"], len(aftermath.published)) > 5
 
 
-def change_answer(found, outcome, **changes):
+def change_answer(found, outcome, /, **changes):
     """Of a caller who heard this outcome, in the database alone."""
     call = next(call for call in found.calls if call.answers and call.answers[0].outcome is outcome)
     at = next(at for at, attempt in enumerate(found.attempts) if attempt.call_id == call.planned.id)

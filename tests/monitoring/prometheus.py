@@ -24,7 +24,7 @@ TARGETS = [target for panel in PANELS for target in panel.get("targets", ())]
 def selectors(query):
     """The series that a query names, each with its matchers."""
     bare = re.sub(r"\b(by|on) \([^)]*\)|\[\w+]|\b(or|and|unless)\b", " ", query)
-    return [name + labels for name, labels in re.findall(r"\b([a-zA-Z_][\w:]*+)(?!\()(\{[^}]*})?", bare)]
+    return [name + labels for name, labels in re.findall(r"\b([a-zA-Z_][\w:]*+)(?!\s*\()(\{[^}]*})?", bare)]
 
 
 class Prometheus:
