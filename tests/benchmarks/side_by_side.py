@@ -76,6 +76,14 @@ def cost(engine, folder):
     return 1000 * (time.process_time() - started) / len(calls), 1000 * enrolment, max(map(len, stored.values()))
 
 
+def strangers_refused(results):
+    """The share of enrolments refused when an impostor's call stands in for the last take."""
+    folder, heard = results.folder, results.heard
+    strangers = {trial.speaker: trial.audio for trial in folder.trials if trial.kind is Kind.IMPOSTOR}
+    mixed = ([heard[name] for name in (*folder.takes[who][:-1], call)] for who, call in strangers.items())
+    return np.mean([not isinstance(results.engine.enrol(takes, 0), Template) for takes in mixed])
+
+
 def play(results, calibration_for, calls):
     """For each call, a list of trial numbers: its accept if it had one, or else its first verdict."""
     for call in calls:
@@ -174,9 +182,8 @@ def main(work):
                 ours["accepted"]["impostor"],
             )
         )
-        costs.append(
-            (condition, f"{enrolment_ms:.1f}", f"{size / 1000:.1f}", f"{len(results.refused)} of {len(folder.takes)}")
-        )
+        refused = f"{len(results.refused)} of {len(folder.takes)}", f"{strangers_refused(results):.0%}"
+        costs.append((condition, f"{enrolment_ms:.1f}", f"{size / 1000:.1f}", *refused))
 
         kinds, origins = np.array([(trial.kind, trial.source) for trial in trials]).T
         for source in np.unique(origins):
@@ -210,7 +217,7 @@ def main(work):
         "Impostors accepted",
     )
     table("`sayso evaluate` with the shipped calibration, which has seen these people (%)", header, shipped)
-    table("Enrolment", ("Condition", "CPU (ms)", "Largest template (KB)", "Refused"), costs)
+    table("Enrolment", ("Condition", "CPU (ms)", "Largest template (KB)", "Refused", "With a stranger's take"), costs)
     table("The embedding alone, on any text (EER, %)", ("Source", "People", "Sayso", "Peer"), one_microphone(engine))
 
 

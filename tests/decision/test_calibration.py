@@ -63,6 +63,12 @@ def test_a_wrong_phrase_leaves_no_weight_for_later_tries():
     assert (judge(-9, phrase=-9, blame=1).weight, judge(-9).weight) == (None, -9)
 
 
+def test_the_customers_voice_in_a_doubtful_phrase_cannot_carry_an_impostors_try():
+    doubtful = judge(20, phrase=0.5)
+    assert doubtful.verdict.reason is Reason.INCONCLUSIVE
+    assert not judge(0, earlier=[doubtful.weight]).verdict.accepted
+
+
 def test_the_lock_starts_at_five_failures_and_doubles_up_to_a_day():
     assert [locked_until(failures, 0.0) for failures in (4, 5, 6, 7, 999)] == [0, 300, 600, 1200, 86400]
     assert [tries_left(2, 0.0, 1), tries_left(5, 0.0, 299), tries_left(5, 0.0, 300)] == [3, 0, 1]

@@ -88,6 +88,12 @@ def test_enrolment_names_the_bad_take_and_why(engine, hear, reason, samples):
     assert engine.enrol(takes, min_speech_s=0.5) == (TakeProblem(2, reason),)
 
 
+@pytest.mark.parametrize("replaced", range(3))
+def test_a_strangers_take_is_refused_whichever_it_replaces(engine, hear, replaced):
+    takes = [hear(pcm(IMPOSTOR if number == replaced else take), enrolling=True) for number, take in enumerate(TAKES)]
+    assert engine.enrol(takes, min_speech_s=0.5) == (TakeProblem(replaced + 1, Reason.VOICE_MISMATCH),)
+
+
 def test_two_people_cannot_share_an_enrolment(engine, hear):
     another = [pcm(IMPOSTOR), soxr.resample(pcm(IMPOSTOR), 8000, 8100)]
     problems = engine.enrol([hear(take, enrolling=True) for take in (*map(pcm, TAKES[:2]), *another)], min_speech_s=0.5)

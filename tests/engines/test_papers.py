@@ -81,7 +81,7 @@ def test_odd_sounds_get_a_finite_score_and_no_accept(name):
         phrase = Utterance(0, Tensor.of(sound, "<i2"), ((0, len(sound)),))
         found = verdict(engine, template, phrase)
         assert math.isfinite(found.score)
-        assert found.score < found.threshold
+        assert not found.accepted
         assert math.isfinite(verdict(engine, engine.rebuild([phrase] * 3), PHRASES[GENUINE]).score)
 
 

@@ -90,6 +90,25 @@ async def test_a_repeated_request_is_one_attempt(client, speaker):
             await client.verify(claimed, audio, request_id="r1")
 
 
+async def test_an_accept_is_not_repeated_once_its_speaker_is_erased(client, speaker):
+    assert [(await client.verify(speaker, GENUINE, request_id="r1")).accepted for _ in range(2)] == [True, True]
+    await client.opt_out(speaker)
+    with pytest.raises(BadInputError, match="erased"):
+        await client.verify(speaker, GENUINE, request_id="r1")
+
+
+async def test_enrolling_again_keeps_the_consent_and_can_be_repeated(client):
+    await client.enroll("ann", TAKES, consent="form 17")
+    first, again = [await client.enroll("ann", TAKES, replace=True, request_id="r1") for _ in range(2)]
+    assert (first.enrolled, again, (await client.speaker("ann")).consent) == (True, first, "form 17")
+
+
+async def test_a_wrong_pin_does_not_lend_the_customers_voice_to_the_next_speaker(client, speaker):
+    await client.verify(speaker, GENUINE, call_id="shared", factors={"pin": Factor(False)})
+    after = await client.verify(speaker, IMPOSTOR, call_id="shared", factors={"pin": Factor(True)})
+    assert (after.reason, after.score) == (Reason.VOICE_MISMATCH, (await client.verify(speaker, IMPOSTOR)).score)
+
+
 async def test_a_refused_enrolment_is_an_error_status_that_carries_its_answer(http, client, speaker):
     assert (await client.enroll(speaker, TAKES)).reason is Reason.ALREADY_ENROLLED
     assert (await client.enroll("bob", [*TAKES[:2], SILENCE])).problems == (TakeProblem(3, Reason.NO_SPEECH),)
@@ -154,7 +173,7 @@ async def test_other_factors_are_fused_and_a_misspelt_one_is_never_passed_over(h
 
 
 async def test_identification_names_the_speaker_or_nobody(client, speaker):
-    assert (await client.identify(IMPOSTOR)).reason is Reason.UNKNOWN
+    assert ((nobody := await client.identify(IMPOSTOR)).reason, nobody.score) == (Reason.UNKNOWN, None)
     found = await client.identify(GENUINE)
     assert (found.speaker, [match.speaker for match in found.matches]) == (speaker, [speaker])
     assert (await client.identify(TAKES[0])).reason is Reason.REPLAY
@@ -199,9 +218,16 @@ async def test_a_full_gateway_refuses_at_the_door_and_spends_no_token_or_try(cli
 
 async def test_late_replies_close_the_door_until_the_workers_catch_up(client, speaker, monkeypatch):
     describe = Engine.describe
-    with monkeypatch.context() as patch:
-        patch.setattr(Engine, "describe", lambda *given, **named: time.sleep(1.1) or describe(*given, **named))
-        await client.verify(speaker, IMPOSTOR)
+
+    def stall_once():
+        naps = iter([1.1])
+        monkeypatch.setattr(Engine, "describe", lambda *a, **named: time.sleep(next(naps, 0)) or describe(*a, **named))
+
+    stall_once()
+    await client.identify(IMPOSTOR)
+    assert (await client.identify(IMPOSTOR)).reason is Reason.UNKNOWN  # one late reply is no backlog
+    stall_once()
+    await asyncio.gather(*(client.identify(IMPOSTOR) for _ in range(6)))
     with pytest.raises(BusyError, match="behind"):
         await client.verify(speaker, GENUINE)
     await asyncio.sleep(1)

@@ -13,10 +13,13 @@ from alembic import command, config
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sayso.client import BadInputError, Reason, Sayso, Settings
+from sayso.schemas.claims import Claim
+from sayso.schemas.factors import Factor
 from sayso.schemas.template import TAKES as TAKES_FORMAT
 from sayso.schemas.template import TEMPLATE
 from sayso.store import database, rotation, tables
 from sayso.store.backup import Backups
+from sayso.store.sessions import Ticket
 from sayso.store.store import Store
 from sayso.vad.recording import find_phrase
 from tests.material import GENUINE, IMPOSTOR, TAKES, WRONG_PHRASE, pcm
@@ -107,6 +110,28 @@ def test_a_damaged_backup_is_refused(settings, tmp_path):
             with pytest.raises(BadInputError, match=cause):
                 backups(fresh).restore(file)
         assert fresh.speakers.list() == []
+
+
+def test_a_backup_that_is_cut_short_erases_nobody(tmp_path):
+    with closing(Store(Settings(home=tmp_path / "here", key=OLD))) as here:
+        enrol(here, template=here.vault.seal("ann", b"a template"))
+        backups(here).export(tmp_path / "old")
+        enrol(here, template=here.vault.seal("ann", b"another"), replace=True)
+        backups(here).export(new := tmp_path / "new")
+    new.write_bytes(b"".join(new.read_bytes().splitlines(keepends=True)[:-1]))
+    with closing(Store(Settings(home=tmp_path / "there", key=OLD))) as there:
+        backups(there).restore(tmp_path / "old")
+        with pytest.raises(BadInputError, match="cut short"):
+            backups(there).restore(new)
+        assert there.speakers.get("ann").status == "enrolled"
+
+
+def test_a_factor_that_comes_after_the_decision_is_refused_even_if_the_gateway_has_died(store):
+    enrol(store)
+    session = store.sessions.open(Ticket(Claim(speaker="ann"), 1))
+    decide(store, store.claims.reserve(store.sessions.redeem(session.token).claim, "default"))
+    with pytest.raises(BadInputError, match="over"):
+        store.sessions.add_factor(session.id, "pin", Factor(False))
 
 
 def test_after_a_rotation_the_old_key_is_not_needed(either_database, judge):

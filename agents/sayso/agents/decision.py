@@ -40,6 +40,8 @@ def attach(wiring: Wiring) -> None:
         metrics.SNR.observe(message.evidence.quality.snr_db)
         if (message.listed or context.replayed) and (voice.accepted or is_failure(voice)):
             voice, weight = voice.overruled(Reason.WATCHLIST if message.listed else Reason.REPLAY), None
+        elif voice.accepted:  # if another factor fails this try, the next must pass on its own voice
+            weight = None
         scale = name_of(engine.calibration) if message.shadows else ""
         return Ruling(voice, fuse(policy, voice, context.factors), weight, scale)
 

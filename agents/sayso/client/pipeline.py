@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
@@ -32,6 +33,7 @@ T = TypeVar("T")
 _CHUNK = 4 * RATE
 _POLL_S = 0.05
 _LATE_S = 1.0  # replies this late mean that the workers are behind
+_LATE_REPLIES = 5  # so many in that time; one slow request must not shut the door on everybody
 
 
 def prepared(claim: Claim) -> Claim:
@@ -53,7 +55,7 @@ class Pipeline:
     def __init__(self, settings: Settings, *, warm: bool = True) -> None:
         self.settings, self._warm = settings, warm
         self.awaited = 0  # attempts whose audio is all sent
-        self._late_at = 0.0
+        self._late_at = deque([0.0] * _LATE_REPLIES, _LATE_REPLIES)
         self._open = False
         self._calls: set[asyncio.Task[Any]] = set()
         self._followers: dict[str, Callable[[Reply], None]] = {}
@@ -80,7 +82,7 @@ class Pipeline:
 
     @property
     def behind(self) -> bool:
-        return time.time() - self._late_at < _LATE_S
+        return time.time() - self._late_at[0] < _LATE_S
 
     async def to_the_end(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Runs on even if the caller is cancelled, so that a hang-up leaves no try reserved."""
@@ -180,7 +182,7 @@ class Pipeline:
     def _deliver(self, reply: Reply) -> None:
         if follower := self._followers.get(reply.attempt_id):
             if (now := time.time()) - reply.heard_at > _LATE_S:
-                self._late_at = now
+                self._late_at.append(now)
             follower(reply)
 
 

@@ -118,9 +118,9 @@ class Backups:
 
     def restore(self, path: Path) -> Counter[str]:
         """What became of the voices. Nothing here is overwritten, and nothing erased since comes back."""
-        for record in read(path, self._vault):
-            if isinstance(record, Erasure):
-                self._erase(record)
+        # A list, so that the whole file is checked before anything is erased.
+        for erasure in [record for record in read(path, self._vault) if isinstance(record, Erasure)]:
+            self._erase(erasure)
         results: Counter[str] = Counter()
         for record in read(path, self._vault):
             match record:

@@ -17,7 +17,7 @@ from sayso.schemas.messages import Attempt
 from sayso.schemas.outcomes import Answer, Reason
 from sayso.settings import Settings
 from sayso.store.database import Database, Row
-from sayso.store.erasure import Eraser
+from sayso.store.erasure import Eraser, erased_at
 from sayso.store.ledger import ANSWER, BY_ID, Ledger, refusal
 from sayso.store.sessions import latest_details
 from sayso.store.tables import attempts, counters, speakers
@@ -44,6 +44,7 @@ _STATE = (
 )
 _INSERT = attempts.insert()
 _PAUSE_S = 2  # room for the wait that ends a phrase
+_REPEATABLE_S = 86_400
 _NO_CALL = "-"  # takes that come with no call id go together
 
 
@@ -72,6 +73,8 @@ class Claims:
             if claim.request_id and (earlier := connection.execute(BY_ID, {"number": number}).first()):
                 if earlier.digest != digest:
                     raise ConflictError("this idempotency key was used for a different request")
+                if earlier.answer and not earlier.reason and not _stands(connection, earlier):
+                    raise ConflictError("this request succeeded over a day ago, or before its speaker was erased")
                 return Repeated(number, earlier.answer and ANSWER.decode(earlier.answer))
             now = time.time()
             about = {"claimed": claim.speaker, "call": call_id, "now": now, "since": now - LONGEST_CALL_S}
@@ -107,6 +110,12 @@ def _attempt_id(claim: Claim) -> str:
     if claim.request_id is None:
         return uuid.uuid4().hex
     return hashlib.sha256(f"{claim.actor}\n{claim.request_id}".encode()).hexdigest()[:32]
+
+
+def _stands(connection: sa.Connection, success: Row) -> bool:
+    """Whether an accept may be given again. A search's row has no speaker, so its answer is asked."""
+    speaker = ANSWER.decode(success.answer).speaker or ""
+    return bool(success.opened_at >= max(time.time() - _REPEATABLE_S, erased_at(connection, "speaker", speaker)))
 
 
 def _obstacle(claim: Claim, attempt: Attempt, state: Row, now: float) -> Reason | None:

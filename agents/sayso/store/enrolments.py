@@ -28,7 +28,8 @@ class Enrolments:
             # The consent may have come with any of the takes.
             earlier = sa.select(attempts.c.details).join(drafts, drafts.c.id == attempts.c.id).where(_gathered(row))
             given = [DETAILS.decode(text) for text in (row.details, *connection.scalars(earlier))]
-            consent = next((details.consent for details in given if details.consent), None)
+            standing = connection.scalar(sa.select(speakers.c.consent).where(speakers.c.id == speaker))
+            consent = next((details.consent for details in given if details.consent), standing)
             phrase = next((details.phrase for details in given if details.phrase), None)
 
             connection.execute(drafts.delete().where(drafts.c.speaker == speaker))

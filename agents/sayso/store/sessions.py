@@ -69,9 +69,11 @@ class Sessions:
 
     def get(self, number: str) -> Session:
         with self._database.read() as connection:
-            row = _row(connection, number)
-            made = sa.select(attempts.c.answer).where(_tries_of(row)).order_by(attempts.c.opened_at)
-            stored = connection.scalars(made).all()
+            return self._session(connection, _row(connection, number))
+
+    def _session(self, connection: sa.Connection, row: Row) -> Session:
+        made = sa.select(attempts.c.answer).where(_tries_of(row)).order_by(attempts.c.opened_at)
+        stored = connection.scalars(made).all()
         answers, status = [ANSWER.decode(text) for text in stored if text], row.status
         last = outcome_of(answers[-1]) if answers and all(stored) else None
         # The answers alone can show that it is over, in case its gateway died before it could say so.
@@ -93,7 +95,7 @@ class Sessions:
         """It counts for the try in progress too."""
         with self._database.write(self.get(number).speaker) as connection:
             row = _row(connection, number)
-            if row.status == "ended" or row.expires_at < time.time():
+            if self._session(connection, row).outcome:
                 raise ConflictError("this session is over; give other factors' results before the caller has spoken")
             claim = _CLAIM.decode(row.claim)
             details = replace(claim.details, factors=checked_factors(claim.details.factors | {name: factor}))

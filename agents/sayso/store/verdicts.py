@@ -84,10 +84,11 @@ class Verdicts:
             verdict = verdict.overruled(objection)
         elif lockout.is_failure(verdict):
             verdict = verdict.overruled(Reason.UNKNOWN)
-        fields: dict[str, Any] = msgspec.structs.asdict(verdict)
+        # Nothing limits the searches, so a score would let a guesser practise.
+        fields: dict[str, Any] = msgspec.structs.asdict(verdict) | {"score": None}
         if verdict.accepted:
             matches = tuple(Match(who, one.score) for who, one in ranked[:_MATCHES] if one.score is not None)
-            fields |= {"speaker": best, "matches": matches}
+            fields |= {"speaker": best, "score": verdict.score, "matches": matches}
         answer = Identification(**fields, engine=message.attempt.engine, attempt_id=message.attempt.id)
         return self._ledger.settle(
             message, lambda connection, row: self._ledger.close(connection, row, answer, message)

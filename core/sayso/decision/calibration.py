@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -53,7 +53,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     if one is fused in.
     """
 
-    version: int = 1
+    version: Literal[1] = 1
     model: str
     guest: str | None = None
     far: float
@@ -96,7 +96,8 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
             speech_end_s=to_seconds(ratios.quality.end),
         )
         # A wrong phrase was aligned on unlike sounds, so it says nothing about the voice.
-        return Judgement(verdict, None if reason is Reason.WRONG_PHRASE else ratios.voice)
+        # No try hands on more than a near miss: the phone may change hands, and the next speaker must earn the rest.
+        return Judgement(verdict, None if reason is Reason.WRONG_PHRASE else min(ratios.voice, self.threshold))
 
     def play(self, tries: Iterable[Ratios]) -> Iterator[Verdict]:
         """The verdicts on one call's tries in turn, as the decision agent would give them, with no minimum length."""

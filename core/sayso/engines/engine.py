@@ -22,6 +22,7 @@ from sayso.schemas.template import Template
 from sayso.scoring.copies import copies
 
 _LEARNING_MARGIN = 4.0  # the closest impostors in the trials pass the threshold by more than 2
+_STRANGER_S, _STRANGER_RATIOS = (0.6, 2.2), (-5.0, -3.0)  # one word is more often cut badly, so it gets more room
 
 
 class Loaded(NamedTuple):
@@ -54,7 +55,7 @@ class Engine:
         problems = {number: fault for number, fault in enumerate(faults) if fault}
         if not problems:
             repeated = copies([take.utterance.pcm.array for take in good if take.utterance])
-            problems = dict.fromkeys(repeated, Reason.REPLAY) or self._odd_takes(good)
+            problems = dict.fromkeys(repeated, Reason.REPLAY) or self._odd_takes(good) or self._stranger(good)
         if problems:
             return tuple(TakeProblem(number + 1, reason) for number, reason in sorted(problems.items()))
         return self.template(good)
@@ -161,6 +162,17 @@ class Engine:
             odd[worst] = Reason.WRONG_PHRASE if usual[worst][1] < 0 else Reason.VOICE_MISMATCH
             left.remove(worst)
         return odd
+
+    def _stranger(self, takes: list[Speech]) -> dict[int, Reason]:
+        """Judge each take as a call, against the two before it. Two takes say more of a voice than a pair shows."""
+        if len(takes) < 3:
+            return {}
+        pairs = (self.load(self.template([takes[n - 2], takes[n - 1]])) for n in range(len(takes)))
+        judged = [self.calibration.weigh(self.compare(pair, take)) for pair, take in zip(pairs, takes, strict=True)]
+        worst = min(range(len(takes)), key=lambda number: judged[number].voice)
+        if judged[worst].voice >= np.interp(takes[worst].quality.spoken_s, _STRANGER_S, _STRANGER_RATIOS):
+            return {}
+        return {worst: self.calibration.judge(judged[worst], min_speech_s=0).verdict.reason or Reason.VOICE_MISMATCH}
 
 
 def made_up_phrase() -> Utterance:
