@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint services services-stop bench bench-service bench-timing papers chaos fuzz
+.PHONY: demo test lint wheel services services-stop bench bench-service bench-timing papers chaos fuzz
 
 demo: .venv/with-base
 	@$(BIN)/sayso demo
@@ -15,6 +15,13 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds the wheel, and runs the demo from it in a clean environment outside the checkout.
+wheel:
+	away=$$(mktemp -d) && trap 'rm -rf "$$away"' EXIT && $(PYTHON) -m venv "$$away" && \
+	"$$away/bin/pip" wheel --quiet --no-deps --wheel-dir "$$away" . && \
+	"$$away/bin/pip" install --quiet --no-compile -c constraints.txt "$$away"/sayso-*.whl && \
+	cd "$$away" && ! bin/pip show --quiet torch scikit-learn 2>/dev/null && bin/sayso demo | grep 'same voice.* accept'
 
 bench: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.side_by_side build/bench

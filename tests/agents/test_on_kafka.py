@@ -228,14 +228,15 @@ async def test_topics_that_carry_a_voice_keep_it_for_minutes(cluster, kafka):
     assert reply.resources[0][4][0][:2] == ("retention.ms", "300000")
 
 
-async def test_the_fetch_wait_is_shortened_and_polling_is_seen(tmp_path, kafka):
+async def test_kafka_is_read_on_the_agents_own_loop_and_polling_is_seen(tmp_path, kafka):
     settings = Settings(home=tmp_path, kafka=kafka, namespace=namespace(), partitions=1)
     async with kafka_post(settings, Keyring(settings, create=True)) as post:
         wiring = apps.worker("features", settings, post)
         assert not is_polling(wiring.app)
         await wiring.start()
         try:
-            assert wiring.app.consumer._thread._consumer._fetcher._fetch_max_wait_ms == 50
+            fetcher = wiring.app.consumer._thread._consumer._fetcher
+            assert (fetcher._loop, fetcher._fetch_max_wait_ms) == (asyncio.get_running_loop(), 500)
             assert is_polling(wiring.app)
         finally:
             await wiring.stop()

@@ -9,7 +9,7 @@ from typing import Any
 import faust
 
 from sayso.agents import decision, features, scoring, topics, vad
-from sayso.agents.faust_internals import BrokerlessApp, is_polling, shorten_fetch_wait
+from sayso.agents.faust_internals import BrokerlessApp, WorkerApp, is_polling
 from sayso.agents.post import ChannelPost, Post, kafka_post
 from sayso.agents.wiring import Wiring
 from sayso.monitoring import metrics, probes
@@ -46,7 +46,7 @@ def embedded(settings: Settings, store: Store) -> Wiring:
 
 
 def worker(role: str, settings: Settings, post: Post, store: Store | None = None) -> Wiring:
-    app = faust.App(
+    app = WorkerApp(
         topics.group(role, settings),
         broker=[f"kafka://{address}" for address in settings.brokers],
         broker_credentials=_credentials(topics.connection(settings)),
@@ -56,6 +56,7 @@ def worker(role: str, settings: Settings, post: Post, store: Store | None = None
         broker_check_crcs=False,  # every message is authenticated as it is opened
         consumer_auto_offset_reset="earliest",
         stream_recovery_delay=0,  # there are no tables to recover
+        cython_optimizations=True,
         table_standby_replicas=0,
         topic_allow_declare=False,
         topic_disable_leader=True,
@@ -64,7 +65,6 @@ def worker(role: str, settings: Settings, post: Post, store: Store | None = None
 
     async def on_assigned(*_: object, **__: object) -> None:
         assigned = app.consumer.assignment()
-        shorten_fetch_wait(app)
         metrics.PARTITIONS.set(len(assigned))
         log.info("the %s worker holds %d partitions", role, len(assigned))
 

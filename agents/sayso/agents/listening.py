@@ -9,9 +9,9 @@ from sayso.schemas.speech import Utterance
 from sayso.vad.live import LivePhrase
 from sayso.vad.recording import PhraseFinder
 
-LIVE_CHUNK_S = 0.4
+LIVE_CHUNK_S = 0.6  # less than the pause that ends a phrase
 # A gateway sends long chunks. Told which sample will end the phrase, it cuts one there and the caller waits no longer.
-_NOTICE = to_samples(LIVE_CHUNK_S + 0.2)
+_NOTICE = to_samples(LIVE_CHUNK_S + 0.1)
 
 
 @dataclass(frozen=True)

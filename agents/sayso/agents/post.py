@@ -1,6 +1,7 @@
 """Putting messages on topics and reading them back, for the agents and their clients alike."""
 
 import asyncio
+import zlib
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -47,10 +48,17 @@ class KafkaPost:
         )
 
 
+def _partition(key: bytes, partitions: list[int], _: object) -> int:
+    """The library's own hash is written in Python."""
+    return zlib.crc32(key) % len(partitions)
+
+
 @asynccontextmanager
 async def kafka_post(settings: Settings, ring: Keyring) -> AsyncIterator[KafkaPost]:
     await topics.create_missing(settings)
-    producer = AIOKafkaProducer(**topics.connection(settings), acks="all", max_request_size=topics.MAX_MESSAGE_BYTES)
+    producer = AIOKafkaProducer(
+        **topics.connection(settings), acks="all", max_request_size=topics.MAX_MESSAGE_BYTES, partitioner=_partition
+    )
     try:
         async with topics.reaching_kafka(settings):
             await producer.start()

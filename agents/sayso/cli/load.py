@@ -43,6 +43,7 @@ def load(
             return await run(client, script, addresses, lambda text: typer.echo(text, err=True))
 
     gc.freeze()  # a pause here would be counted against the service
+    gc.set_threshold(10_000)
     report = uvloop.run(test())
     if as_json:
         print_json(report)

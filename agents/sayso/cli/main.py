@@ -1,5 +1,6 @@
 """The command's entry point. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -41,8 +42,11 @@ def main() -> None:
     # Our matrices are too small for BLAS threads, which would only spin. This must come before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs what it also raises
+    gc.set_threshold(500_000)  # the usual 700 spends a fifth of the start looking through the libraries' objects
     try:
         app()
     except (SaysoError, OSError) as error:
         print(f"sayso: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # and as much again at the exit

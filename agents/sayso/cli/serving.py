@@ -101,4 +101,5 @@ def _run(service: Callable[["Settings"], Coroutine[Any, Any, None]], brokerless:
             await task
 
     gc.freeze()
+    gc.set_threshold(10_000)  # short pauses
     uvloop.run(until_signalled())

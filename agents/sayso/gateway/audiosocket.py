@@ -89,7 +89,7 @@ async def serve(service: Service, reader: asyncio.StreamReader, writer: asyncio.
             token = await _token(frames)
         with service.door.call():
             peer = writer.get_extra_info("peername")
-            await calls.hold(service, await calls.redeem(service, token, peer and peer[0]), feed)
+            await calls.hold(service, await calls.redeem(service, token, peer and peer[0]), writer.transport, feed)
     except Exception as error:
         log.warning("an AudioSocket stream was refused or failed: %s", problems.problem_of(error).detail)
     # Asterisk goes on with the dialplan after this frame, but hangs up on the caller if one of its writes fails first.

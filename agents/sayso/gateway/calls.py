@@ -5,6 +5,7 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from sayso.store.sessions import Ticket
 log = logging.getLogger(__name__)
 
 FIRST_MESSAGE_S = 5
+_FEW_CALLS = 30  # with no more, each frame is read as it comes, and a `stop` never waits for the tick
 Feed = Callable[[Line], Awaitable[None]]
 """Reads the socket into the line. Returning, or failing, without closing the line is a hang-up."""
 
@@ -34,9 +36,11 @@ async def say_nothing(_: StreamEvent) -> None:
     """For protocols that have no way to carry an event."""
 
 
-async def hold(service: Service, ticket: Ticket, feed: Feed, tell: Tell = say_nothing) -> None:
+async def hold(
+    service: Service, ticket: Ticket, socket: asyncio.BaseTransport | None, feed: Feed, tell: Tell = say_nothing
+) -> None:
     """Returns once the last answer is stored, or raises what `feed` raised after that."""
-    line = Line()
+    line = Line(cast(asyncio.ReadTransport, socket) if service.door.calls > _FEW_CALLS else None)
 
     async def read() -> None:
         try:

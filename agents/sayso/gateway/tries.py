@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from sayso.agents.listening import LIVE_CHUNK_S
 from sayso.audio.clock import to_samples, to_seconds
 from sayso.client.pipeline import Pipeline
-from sayso.gateway.line import Line
+from sayso.gateway.line import TICK_S, Line
 from sayso.schemas.api import SpeechEnd, SpeechStart, StreamEvent
 from sayso.schemas.errors import ServiceError
 from sayso.schemas.messages import Answered, Attempt, Chunk, Heard, Reply
@@ -18,7 +18,6 @@ from sayso.vad.endpointer import MAX_PHRASE
 
 Tell = Callable[[StreamEvent], Awaitable[None]]
 
-_TICK_S = 0.1  # calls send on a common beat, so that many chunks share one request to the broker
 _STALL_S = 1.5  # some lines send nothing during silence
 _LONGEST_CHUNK = to_samples(4)
 _PAUSES = to_samples(2)
@@ -56,7 +55,7 @@ class LiveTry:
             await self._read_replies()
             if self._answer or self._ended or self._sent_all_at or time.time() > self._attempt.deadline:
                 return
-            on_beat = loop.time() >= beat - _TICK_S / 10
+            on_beat = loop.time() >= beat - TICK_S / 10
             reached = self._due is not None and self._sent < self._due <= line.received
             over = line.closed or self._gone_quiet()
             if on_beat:
@@ -117,4 +116,4 @@ class LiveTry:
 
 
 def _next_beat(now: float) -> float:
-    return math.floor((now + LIVE_CHUNK_S) / _TICK_S + 0.5) * _TICK_S
+    return math.floor((now + LIVE_CHUNK_S) / TICK_S + 0.5) * TICK_S

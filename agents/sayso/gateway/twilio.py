@@ -94,7 +94,7 @@ async def stream(request: web.Request) -> web.WebSocketResponse:
         if (token := first.start.custom_parameters.get("token")) is None:
             raise DeniedError("the stream has no parameter named token")
         with service.door.call():
-            await calls.hold(service, await calls.redeem(service, token, request.remote), feed)
+            await calls.hold(service, await calls.redeem(service, token, request.remote), request.transport, feed)
     return socket
 
 

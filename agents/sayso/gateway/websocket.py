@@ -80,7 +80,7 @@ async def stream(request: web.Request) -> web.WebSocketResponse:
             start = parse(await first_text(socket), Start)
         with service.door.call():  # before the token is spent, so that a refused stream can be tried again
             ticket = await _ticket(service, start, key, request.remote)
-            await calls.hold(service, ticket, feed, lambda event: _tell(socket, event))
+            await calls.hold(service, ticket, request.transport, feed, lambda event: _tell(socket, event))
     return socket
 
 

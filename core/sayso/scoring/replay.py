@@ -32,7 +32,7 @@ _MOST_SHARE = 0.15  # of a short word's cells; the rest would describe the backg
 _TAPER = np.insert(np.hanning(1434), 717, np.ones(_WINDOW - 1434)).astype(np.float32)  # Tukey's window
 
 _DOUBT = 400  # added to the meetings, so that a few lucky ones prove nothing
-_ALIKE = 0.35  # fresh takes of one word pass this about once in 10,000 pairs
+_ALIKE = 0.3  # fresh takes of one word, on one line, pass this in under one pair in 1,000
 
 
 def imprint(utterance: Utterance) -> bytes:

@@ -74,7 +74,8 @@ class Endpointer:
         if not self._bursts:
             return None
         step = -((self._centre - self._bursts[-1].end - self._pause) // self._step) + self._lookahead
-        return step * self._step + self._detect.window
+        # A sound too slight to count may still hold the end up, a step at a time.
+        return max(step, self._steps) * self._step + self._detect.window
 
     def feed(self, pcm: Ints) -> list[Event]:
         self._audio = np.concatenate([self._audio, pcm], dtype=np.int16)
