@@ -78,7 +78,7 @@ def capacity(work):
     peer_ms = json.loads(run_tool("run_peer.py", folder, work / "out" / "peer"))["cpu_ms_per_call"]["total"]
     with running() as cluster:
         load(cluster, folder, 100, 20)  # the broker's JVM compiles as it goes
-        for calls in (20, 150, 200, 250, 300, 400):
+        for calls in (20, 150, 200, 250, 400):
             found = load(cluster, folder, calls, 40)
             cpu = {one["role"]: one["cpu_ms_per_call"] for one in found["processes"]}
             counts = (found[name] for name in ("calls", "scored_share", "refused", "lost", "duplicated"))

@@ -162,7 +162,11 @@ async def test_twilio_is_refused_until_it_is_set_up(http):
 
 
 @ANYWHERE
-async def test_a_real_time_call_is_decided_on_the_very_frame_that_ends_its_pause(client, speaker, judge, monkeypatch):
+@pytest.mark.parametrize("few_calls", [30, 0], ids=["idle", "busy"])
+async def test_a_real_time_call_is_decided_on_the_very_frame_that_ends_its_pause(
+    client, speaker, judge, monkeypatch, few_calls
+):
+    monkeypatch.setattr("sayso.gateway.calls._FEW_CALLS", few_calls)
     monkeypatch.setattr("sayso.gateway.tries._STALL_S", 3600)  # no audio follows that frame
     recording, events = record(GENUINE), []
     async with client.stream(Start(speaker=speaker)) as stream:
@@ -177,6 +181,17 @@ async def test_a_real_time_call_is_decided_on_the_very_frame_that_ends_its_pause
         answer.speech_start_s,
         answer.speech_end_s,
     )
+
+
+@PROTOCOLS
+async def test_a_busy_gateway_loses_nothing_of_a_sender_who_is_far_ahead(
+    gateway, client, speaker, protocol, monkeypatch
+):
+    monkeypatch.setattr("sayso.gateway.calls._FEW_CALLS", 0)
+    monkeypatch.setattr("sayso.gateway.line._MOST_HELD", 15 * 8000)
+    session = await client.open_session(speaker)
+    await protocol(gateway, session.token, on_the_line(hiss(15), CALL, hiss(15)))
+    assert reasons(await client.session(session.id)) == [Reason.NO_SPEECH, Reason.NO_SPEECH, None]
 
 
 @pytest.mark.parametrize(("encoding", "rate"), [("pcm16", 8000), ("pcm16", 48_000), ("alaw", 8000)])

@@ -106,3 +106,16 @@ def test_the_endpointer_foretells_the_very_sample_that_ends_the_phrase():
         if any(isinstance(event, SpeechEnded) for event in endpointer.feed(samples[at : at + 1])):
             break
     assert due == endpointer.heard < len(samples)
+
+
+def test_the_end_is_still_foretold_when_a_slight_sound_holds_it_up():
+    class Scripted:
+        window, step, lookahead = 160, 160, 0
+        log_odds = iter([5] * 20 + [-5] * 34 + [0.1] * 5 + [-5] * 9)
+
+        def __call__(self, samples):
+            return np.array([next(self.log_odds) for _ in range(len(samples) // 160)])
+
+    endpointer = Endpointer(vad=Scripted())
+    endpointer.feed(np.zeros(160 * 57, np.int16))
+    assert endpointer.due == 160 * 58

@@ -10,7 +10,7 @@ from sayso.schemas.arrays import Tensor
 TICK_S = 0.1  # calls read and send on a common beat, so that many chunks share one request to the broker
 
 _SAMPLE = 2
-_MOST_HELD = to_samples(40)  # twice what a try can need; a sender who is further ahead waits
+_MOST_HELD = to_samples(40)  # more than a try can need; a sender who is further ahead waits
 _EAGER = to_samples(1)  # this much at once is a recording, not a live line, and need not wait for the clock
 _SOON = to_samples(2.5 * TICK_S)
 _READING_S = 0.004  # sockets are read this long before the beat

@@ -58,7 +58,7 @@ class LiveTry:
             on_beat = loop.time() >= beat - TICK_S / 10
             reached = self._due is not None and self._sent < self._due <= line.received
             over = line.closed or self._gone_quiet()
-            if on_beat:
+            if on_beat or reached:
                 beat = _next_beat(loop.time())
             if over or reached or line.eager(self._sent) or (on_beat and line.received > self._sent):
                 await self._send(over)
@@ -73,6 +73,8 @@ class LiveTry:
         return now - self._line.last_at > _STALL_S and (self._speaking or now - self._began > self._no_input_s)
 
     async def _send(self, over: bool) -> None:
+        if not self._line.eager(self._sent):
+            await self._pipeline.await_turn()
         line, now = self._line, time.time()
         end = min(line.received, self._sent + _LONGEST_CHUNK, self._last)
         last = end == self._last or (over and end == line.received)

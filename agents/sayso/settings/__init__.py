@@ -18,7 +18,6 @@ _ADVICE = {
 }
 _Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
 _Port = Annotated[int, Field(ge=0, le=65535)]
-_Seconds = Annotated[float, Field(gt=0, le=3600)]
 
 
 class Settings(BaseSettings):
@@ -57,7 +56,7 @@ class Settings(BaseSettings):
     max_calls: PositiveInt = 1000
     max_requests_per_s: PositiveInt = 500
     max_body_mb: PositiveInt = 32
-    no_input_s: _Seconds = 7
+    no_input_s: Annotated[float, Field(gt=0, le=25)] = 7
 
     vad: str | None = None
     policy: str | None = None

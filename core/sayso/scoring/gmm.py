@@ -10,8 +10,9 @@ from sayso.schemas.arrays import Floats
 
 def log_sum_exp(values: Floats) -> Floats:
     """Over the last axis. SciPy's takes 100 µs to check its arguments, a tenth of a short call's whole cost."""
-    top = values.max(-1, keepdims=True)
-    return np.asarray(np.log(np.exp(values - top).sum(-1)) + top[..., 0])
+    rows = np.ascontiguousarray(np.moveaxis(values, -1, 0))  # NumPy is slow along a short last axis
+    top = rows.max(0)
+    return np.asarray(np.log(np.exp(rows - top).sum(0)) + top)
 
 
 @dataclass(frozen=True)
