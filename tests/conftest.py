@@ -1,3 +1,4 @@
+import fcntl
 import os
 import uuid
 from contextlib import closing
@@ -122,8 +123,12 @@ def trials(tmp_path_factory):
     """Real speech over simulated lines, in `quiet` and `field`, with a seed that nothing was fitted on."""
     if not SHARED.is_dir():
         pytest.skip("the speech corpus is not in ../shared")
-    folder = tmp_path_factory.mktemp("trials")
-    run_tool("make_trials.py", folder, "--conditions", "quiet", "field", "--phrases", 2, "--seed", 7)
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trials"  # one for all the processes
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "field" / "trials.csv").exists():
+            run_tool("make_trials.py", folder, "--conditions", "quiet", "field", "--phrases", 2, "--seed", 7)
     return folder
 
 

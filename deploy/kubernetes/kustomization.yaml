@@ -5,7 +5,7 @@ namespace: sayso
 resources: [workloads.yaml, autoscaling.yaml, monitoring.yaml]
 
 images:
-  - {name: sayso, newName: sayso, newTag: 0.1.0}  # where you pushed it
+  - {name: sayso, newName: sayso, newTag: 0.2.0}  # where you pushed it
 
 # A change here restarts the pods.
 configMapGenerator:

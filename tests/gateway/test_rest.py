@@ -2,6 +2,7 @@ import asyncio
 import ssl
 import subprocess
 import time
+from functools import cache
 
 import aiohttp
 import pytest
@@ -220,8 +221,13 @@ async def test_late_replies_close_the_door_until_the_workers_catch_up(client, sp
     describe = Engine.describe
 
     def stall_once():
-        naps = iter([1.1])
-        monkeypatch.setattr(Engine, "describe", lambda *a, **named: time.sleep(next(naps, 0)) or describe(*a, **named))
+        until = cache(lambda: time.monotonic() + 1.1)
+
+        def stalled(*given, **named):
+            time.sleep(max(0, until() - time.monotonic()))
+            return describe(*given, **named)
+
+        monkeypatch.setattr(Engine, "describe", stalled)
 
     stall_once()
     await client.identify(IMPOSTOR)

@@ -1,6 +1,5 @@
 """The decision agent: weighs the evidence, settles the attempt in SQL and publishes the answer."""
 
-import logging
 from functools import partial
 
 from sayso.agents import topics, webhook
@@ -16,8 +15,6 @@ from sayso.schemas.messages import Answered, Drafted, Enrolled, Matched, Refused
 from sayso.schemas.outcomes import Answer, Reason
 from sayso.store.readings import name_of
 from sayso.store.verdicts import Context, Ruling
-
-log = logging.getLogger(__name__)
 
 _THREADS = 4  # they mostly wait for the database
 

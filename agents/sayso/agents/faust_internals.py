@@ -62,9 +62,10 @@ class _SameLoop(driver.AIOKafkaConsumerThread):
 
 class _Consumer(driver.Consumer):
     async def wait_first(self, *coros: Any, timeout: Seconds | None = None) -> WaitResults:  # noqa: ASYNC109
-        """Faust hands each message over in a race of four tasks, which only a full queue has any need of."""
+        """Faust hands each message over in a race of four tasks, which only a delivery that may block needs."""
         delivery, *rivals = coros
-        if not rivals or any(channel.queue.full() for channel in cast(set[ChannelT[Any]], self.app.topics)):
+        full = any(channel.queue.full() for channel in cast(set[ChannelT[Any]], self.app.topics))
+        if not rivals or full or not self.flow_active or not self.app.flow_control.is_active():
             return await super().wait_first(*coros, timeout=timeout)
         for rival in rivals:
             rival.close()

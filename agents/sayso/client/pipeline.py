@@ -30,7 +30,7 @@ from sayso.store.store import Store
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_CHUNK = 4 * RATE
+LONGEST_CHUNK = 4 * RATE
 _POLL_S = 0.05
 _TURN_S = 0.03
 _LATE_S = 1.0  # replies this late mean that the workers are behind
@@ -210,6 +210,6 @@ def _digest(claim: Claim, recordings: Sequence[Ints]) -> str:
 def _chunks(attempt: Attempt, recordings: Sequence[Ints]) -> Iterator[Chunk]:
     sequence = itertools.count()
     for pcm in recordings:
-        for start in range(0, len(pcm), _CHUNK):
-            piece = Tensor.of(pcm[start : start + _CHUNK], "<i2")
-            yield Chunk(attempt, time.time(), next(sequence), piece, ends_take=start + _CHUNK >= len(pcm))
+        for start in range(0, len(pcm), LONGEST_CHUNK):
+            piece = Tensor.of(pcm[start : start + LONGEST_CHUNK], "<i2")
+            yield Chunk(attempt, time.time(), next(sequence), piece, ends_take=start + LONGEST_CHUNK >= len(pcm))

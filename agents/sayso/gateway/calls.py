@@ -1,7 +1,6 @@
 """A live call, whichever protocol carries it: tries, one after another, until one is final."""
 
 import asyncio
-import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -18,8 +17,6 @@ from sayso.schemas.api import Decided, Listening, StreamEvent
 from sayso.schemas.messages import Attempt
 from sayso.schemas.outcomes import Enrolment, Outcome, outcome_of
 from sayso.store.sessions import Ticket
-
-log = logging.getLogger(__name__)
 
 FIRST_MESSAGE_S = 5
 _FEW_CALLS = 30  # with no more, each frame is read as it comes, and a `stop` never waits for the tick

@@ -97,6 +97,8 @@ class Line:
         self._room.clear()
         if self._socket:
             self._socket.pause_reading()
-        await self._room.wait()
-        if self._socket:
-            self._socket.resume_reading()
+        try:
+            await self._room.wait()
+        finally:
+            if self._socket:
+                self._socket.resume_reading()

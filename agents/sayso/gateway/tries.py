@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from sayso.agents.listening import LIVE_CHUNK_S
 from sayso.audio.clock import to_samples, to_seconds
-from sayso.client.pipeline import Pipeline
+from sayso.client.pipeline import LONGEST_CHUNK, Pipeline
 from sayso.gateway.line import TICK_S, Line
 from sayso.schemas.api import SpeechEnd, SpeechStart, StreamEvent
 from sayso.schemas.errors import ServiceError
@@ -19,7 +19,6 @@ from sayso.vad.endpointer import MAX_PHRASE
 Tell = Callable[[StreamEvent], Awaitable[None]]
 
 _STALL_S = 1.5  # some lines send nothing during silence
-_LONGEST_CHUNK = to_samples(4)
 _PAUSES = to_samples(2)
 
 
@@ -73,10 +72,10 @@ class LiveTry:
         return now - self._line.last_at > _STALL_S and (self._speaking or now - self._began > self._no_input_s)
 
     async def _send(self, over: bool) -> None:
-        if not self._line.eager(self._sent):
-            await self._pipeline.await_turn()
         line, now = self._line, time.time()
-        end = min(line.received, self._sent + _LONGEST_CHUNK, self._last)
+        if not line.eager(self._sent):
+            await self._pipeline.await_turn()
+        end = min(line.received, self._sent + LONGEST_CHUNK, self._last)
         last = end == self._last or (over and end == line.received)
         chunk = Chunk(self._attempt, now, self._sequence, line.between(self._sent, end), last, last and line.hung_up)
         self._sequence, self._sent, self.rest = self._sequence + 1, end, end

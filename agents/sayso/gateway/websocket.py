@@ -41,7 +41,7 @@ async def accepted(request: web.Request, socket: web.WebSocketResponse, *, event
 
 
 def new_socket() -> web.WebSocketResponse:
-    return web.WebSocketResponse(compress=False, max_msg_size=_LARGEST_MESSAGE, timeout=2)
+    return web.WebSocketResponse(compress=False, max_msg_size=_LARGEST_MESSAGE + 1, timeout=2)
 
 
 def parse(text: str, shape: type[T]) -> T:
