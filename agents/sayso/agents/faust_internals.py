@@ -10,7 +10,7 @@ import faust
 from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 from faust.types import ChannelT, TransportT
-from mode import Seconds, Service
+from mode import Service
 from mode.services import WaitResults
 from mode.utils.futures import maybe_async
 
@@ -39,7 +39,7 @@ class _SameLoop(driver.AIOKafkaConsumerThread):
     """Faust reads Kafka on a second thread, in case an agent blocks the loop. Ours never do, and the hops are dear."""
 
     wait_for_shutdown = False
-    start, stop, crash = Service.start, Service.stop, Service.crash
+    start, stop, crash = Service.start, Service.stop, Service.crash  # type: ignore[assignment]
     _stopped_set, set_shutdown = Service._stopped_set, Service.set_shutdown
     _stop_children, _stop_futures = Service._stop_children, Service._stop_futures
 
@@ -61,12 +61,12 @@ class _SameLoop(driver.AIOKafkaConsumerThread):
 
 
 class _Consumer(driver.Consumer):
-    async def wait_first(self, *coros: Any, timeout: Seconds | None = None) -> WaitResults:  # noqa: ASYNC109
+    async def wait_first(self, *coros: Any, **options: Any) -> WaitResults:
         """Faust hands each message over in a race of four tasks, which only a delivery that may block needs."""
         delivery, *rivals = coros
         full = any(channel.queue.full() for channel in cast(set[ChannelT[Any]], self.app.topics))
         if not rivals or full or not self.flow_active or not self.app.flow_control.is_active():
-            return await super().wait_first(*coros, timeout=timeout)
+            return await super().wait_first(*coros, **options)
         for rival in rivals:
             rival.close()
         return WaitResults([delivery], [await delivery], False)
