@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel services services-stop bench bench-service bench-timing papers chaos fuzz
+.PHONY: demo test lint wheel services services-stop bench bench-service bench-timing bench-fraud papers chaos fuzz
 
 demo: .venv/with-base
 	@$(BIN)/sayso demo
@@ -32,6 +32,9 @@ bench-service: .venv/with-test
 
 bench-timing: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.timing build/bench
+
+bench-fraud: .venv/with-test
+	$(BIN)/python -m tests.benchmarks.fraud build/bench
 
 papers: .venv/with-test
 	$(BIN)/python -m tests.benchmarks.papers build/bench docs/figures $(PARTS)

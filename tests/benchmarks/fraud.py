@@ -1,7 +1,4 @@
-"""The figures in docs/fraud.md: `python -m tests.benchmarks.fraud FOLDER`.
-
-FOLDER holds `quiet`, `field` and `word`, as ../shared/tools/make_trials.py writes them.
-"""
+"""`make bench-fraud`: the tables of docs/fraud.md. Needs ../shared."""
 
 import itertools
 import runpy
@@ -25,7 +22,8 @@ from sayso.schemas.speech import Utterance
 from sayso.scoring.replay import imprint, is_replay
 from sayso.training.corpus import Corpus
 from sayso.vad.recording import find_phrase
-from tests.benchmarks.side_by_side import CONDITIONS, table
+from tests.benchmarks.printing import table
+from tests.benchmarks.side_by_side import CONDITIONS, render
 from tests.material import SHARED, file_bytes
 
 CODECS = ("g711", "gsm", "opus", "mp3")
@@ -205,4 +203,5 @@ def main(root):
 if __name__ == "__main__":
     if not SHARED.is_dir():
         sys.exit("the benchmark needs the speech corpus and its tools in ../shared")
-    main(Path(sys.argv[1]))
+    render(Path(sys.argv[1]))
+    main(Path(sys.argv[1]) / "test")

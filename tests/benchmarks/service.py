@@ -33,7 +33,8 @@ from sayso.store.database import count_up
 from sayso.store.store import Store
 from sayso.vad.recording import find_phrase
 from tests.agents.cluster import KEY, ROLES, SAYSO, Cluster, wait_until
-from tests.benchmarks.side_by_side import table
+from tests.benchmarks.printing import table
+from tests.benchmarks.side_by_side import render
 from tests.material import GENUINE, TAKES, pcm, run_tool
 
 PROCESSES = ("gateway", *ROLES)
@@ -77,8 +78,8 @@ def capacity(work):
     folder, rows, costs = work / "test" / "field", [], []
     peer_ms = json.loads(run_tool("run_peer.py", folder, work / "out" / "peer"))["cpu_ms_per_call"]["total"]
     with running() as cluster:
-        load(cluster, folder, 100, 20)  # the broker's JVM compiles as it goes
-        for calls in (20, 150, 200, 250, 400):
+        load(cluster, folder, 130, 60)  # the broker's JVM compiles as it goes
+        for calls in (20, 100, 150, 200, 400):
             found = load(cluster, folder, calls, 40)
             cpu = {one["role"]: one["cpu_ms_per_call"] for one in found["processes"]}
             counts = (found[name] for name in ("calls", "scored_share", "refused", "lost", "duplicated"))
@@ -94,6 +95,8 @@ def capacity(work):
             costs.append(
                 (calls, *map(cpu.get, PROCESSES), round(total := sum(cpu.values()), 1), f"{total / peer_ms:.2f}")
             )
+        scoring = cluster.workers["scoring"]
+        shadows = scoring.metric("sayso_shadow_cpu_seconds_total") / scoring.metric("process_cpu_seconds_total")
         memory = [one["resident_mb"] for one in found["processes"]]
     counted = ("Held", "Decisions/s", "Calls", "Scored", "Refused", "Lost", "Duplicated")
     title = f"Latency (ms), after a wait for silence of {found['silence_wait_ms']} ms"
@@ -101,7 +104,7 @@ def capacity(work):
     table(
         f"CPU a call (ms); the peer's bare models take {peer_ms}", ("Calls", *PROCESSES, "All", "Over the peer"), costs
     )
-    table("Memory at the end (MB)", PROCESSES, [memory])
+    table(f"Memory at the end (MB). Shadow trials took {shadows:.1%} of scoring's CPU", PROCESSES, [memory])
 
 
 def scaling(work):
@@ -264,8 +267,7 @@ def soak(work):
 
 if __name__ == "__main__":
     work = Path(sys.argv[1])
-    if not (work / "test" / "word" / "trials.csv").exists():
-        run_tool("make_trials.py", work / "test", "--seed", 1)
+    render(work)
     parts = {part.__name__: part for part in (capacity, scaling, recovery, population, soak)}
     for name in sys.argv[2:] or list(parts)[:-1]:
         parts[name](work)
