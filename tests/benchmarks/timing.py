@@ -29,6 +29,13 @@ from tests.material import GENUINE, IMPOSTOR, TAKES, file_bytes, hiss, pcm
 
 SPEAKERS, SECONDS, ROWS = 30, 4.5, 200
 SEALING_KEY = "A" * 43 + "="
+# A process starts with its parent's peak memory, so the parent must be small.
+STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 class Inputs:
@@ -62,15 +69,9 @@ def commands(inputs):
 
     def run(command, *arguments, times=3, home=inputs.home):
         environment = os.environ | {"SAYSO_HOME": str(home), "SAYSO_REPLAY_CHECK": "false", "SAYSO_KEY": SEALING_KEY}
-        found = []
-        for _ in range(times):
-            began = time.perf_counter()
-            with subprocess.Popen(
-                [SAYSO, *command.split(), *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
-            ) as one:
-                _, status, usage = os.wait4(one.pid, 0)
-            assert status == 0, command
-            found.append((time.perf_counter() - began, usage.ru_maxrss / 1024))
+        line = [sys.executable, "-S", "-c", STOPWATCH, SAYSO, *command.split(), *arguments]
+        printed = (subprocess.check_output(line, cwd=folder, env=environment) for _ in range(times))
+        found = [tuple(map(float, text.split())) for text in printed]
         return command, sorted(found)[times // 2]
 
     yield run("--help")
