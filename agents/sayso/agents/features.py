@@ -7,8 +7,6 @@ from sayso.schemas.messages import Features, Utterances
 from sayso.schemas.speech import Utterance
 from sayso.scoring.replay import imprint
 
-_THREADS = 2  # the networks release the GIL, and this is the stage at which a burst of calls queues
-
 
 def attach(wiring: Wiring) -> None:
     wiring.warm_ups += [wiring.warm_engine, wiring.warm_replay]
@@ -22,4 +20,4 @@ def attach(wiring: Wiring) -> None:
         mark = imprint(first) if wiring.settings.replay_check and not kept and isinstance(first, Utterance) else None
         return Features(attempt, message.heard_at, takes, screening, mark)
 
-    wiring.relay("features", topics.UTTERANCES, failing_closed(describe), wiring.onward(topics.FEATURES), _THREADS)
+    wiring.relay("features", topics.UTTERANCES, failing_closed(describe), wiring.onward(topics.FEATURES))

@@ -32,7 +32,6 @@ T = TypeVar("T")
 
 LONGEST_CHUNK = 4 * RATE
 _POLL_S = 0.05
-_TURN_S = 0.03
 _LATE_S = 1.0  # replies this late mean that the workers are behind
 _LATE_REPLIES = 5  # so many in that time; one slow request must not shut the door on everybody
 
@@ -58,8 +57,6 @@ class Pipeline:
         self.awaited = 0  # attempts whose audio is all sent
         self._late_at = deque([0.0] * _LATE_REPLIES, _LATE_REPLIES)
         self._open = False
-        self._turn: asyncio.Task[None] | None = None
-        self._turned_at = 0.0
         self._calls: set[asyncio.Task[Any]] = set()
         self._followers: dict[str, Callable[[Reply], None]] = {}
 
@@ -137,17 +134,6 @@ class Pipeline:
             yield
         finally:
             self.awaited -= 1
-
-    async def await_turn(self) -> None:
-        """Live chunks leave together, at once or else a turn after the last. Each request costs every stage dear."""
-
-        async def turn() -> None:
-            await asyncio.sleep(self._turned_at + _TURN_S - time.monotonic())
-            self._turn, self._turned_at = None, time.monotonic()
-
-        if self.settings.kafka:
-            self._turn = self._turn or asyncio.create_task(turn())
-            await asyncio.shield(self._turn)
 
     async def send(self, chunk: Chunk) -> None:
         async with topics.reaching_kafka(self.settings):

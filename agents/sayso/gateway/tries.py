@@ -57,7 +57,7 @@ class LiveTry:
             on_beat = loop.time() >= beat - TICK_S / 10
             reached = self._due is not None and self._sent < self._due <= line.received
             over = line.closed or self._gone_quiet()
-            if on_beat or reached:
+            if on_beat:
                 beat = _next_beat(loop.time())
             if over or reached or line.eager(self._sent) or (on_beat and line.received > self._sent):
                 await self._send(over)
@@ -73,8 +73,6 @@ class LiveTry:
 
     async def _send(self, over: bool) -> None:
         line, now = self._line, time.time()
-        if not line.eager(self._sent):
-            await self._pipeline.await_turn()
         end = min(line.received, self._sent + LONGEST_CHUNK, self._last)
         last = end == self._last or (over and end == line.received)
         chunk = Chunk(self._attempt, now, self._sequence, line.between(self._sent, end), last, last and line.hung_up)
