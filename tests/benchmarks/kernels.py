@@ -65,7 +65,7 @@ def main():
     gallery, signatures = Gallery(), unit_length(rng.standard_normal((100_000, 256), np.float32))
     for number, signature in enumerate(signatures):
         gallery.put(str(number), signature)
-    (search,) = microseconds(lambda: gallery.shortlist(signatures[0], 32), repeats=5)
+    (search,) = microseconds(lambda: gallery.shortlist(signatures[0], 8), repeats=5)
     table("The default engine's shortlist", ("Speakers", "ms"), [(len(gallery), f"{search / 1000:.1f}")])
 
 

@@ -18,7 +18,8 @@ _SEALED = sa.select(speakers.c.id, speakers.c.revision, voices.c.template).join(
 )
 _ONE = _SEALED.where(speakers.c.id == sa.bindparam("claimed"))
 _NEXT = (
-    _SEALED.where(speakers.c.engine == sa.bindparam("engine"), speakers.c.id > sa.bindparam("after"))
+    sa.select(speakers.c.id)
+    .where(speakers.c.engine == sa.bindparam("engine"), speakers.c.id > sa.bindparam("after"))
     .order_by(speakers.c.id)
     .limit(sa.bindparam("count"))
 )
@@ -50,7 +51,9 @@ class Templates:
         """As `some`, for the next speakers by id; with no `phrase`, whatever they say."""
         with self._database.read() as connection:
             query, about = _NEXT if phrase is None else _NEXT_WITH_PHRASE, {"engine": engine, "phrase": phrase}
-            return connection.execute(query, {**about, "after": after, "count": count}).all()
+            # The ids first: a join would walk through all the voices before them.
+            chosen = connection.scalars(query, {**about, "after": after, "count": count}).all()
+            return connection.execute(_SEALED.where(speakers.c.id.in_(chosen)).order_by(speakers.c.id)).all()
 
     def takes(self, speaker: str) -> list[Utterance] | None:
         with self._database.read() as connection:

@@ -60,7 +60,7 @@ class Reference:
 @dataclass(frozen=True)
 class DefaultMatcher:
     name: ClassVar[str] = "default"
-    shortlist_size: ClassVar[int] = 32
+    shortlist_size: ClassVar[int] = 8
     guest: GuestNetwork | None = None
 
     @cached_property
