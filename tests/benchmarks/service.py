@@ -79,7 +79,7 @@ def capacity(work):
     peer_ms = json.loads(run_tool("run_peer.py", folder, work / "out" / "peer"))["cpu_ms_per_call"]["total"]
     with running() as cluster:
         load(cluster, folder, 130, 60)  # the broker's JVM compiles as it goes
-        for calls in (20, 100, 150, 200):
+        for calls in (20, 150, 200, 250, 400):
             found = load(cluster, folder, calls, 40)
             cpu = {one["role"]: one["cpu_ms_per_call"] for one in found["processes"]}
             counts = (found[name] for name in ("calls", "scored_share", "refused", "lost", "duplicated"))
