@@ -19,8 +19,8 @@ ROOT = Path(__file__).resolve().parents[2]
 DEPLOY = ROOT / "deploy"
 
 
-def program(name):
-    if found := shutil.which(name):
+def program(name, *other_names):
+    if found := next(filter(None, map(shutil.which, (name, *other_names))), None):
         return found
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 

@@ -1,8 +1,6 @@
 """The console in headless Chromium, with a file as its microphone."""
 
-import os
 import re
-import shutil
 from typing import NamedTuple
 
 import aiohttp
@@ -17,6 +15,7 @@ from sayso.schemas.outcomes import Reason
 from sayso.schemas.readings import Reading, Twins
 from sayso.schemas.records import Role
 from tests.agents.cluster import KEY
+from tests.deploy.compose import program
 from tests.material import GENUINE, IMPOSTOR, TAKES, file_bytes, hiss, pcm
 
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;"
@@ -33,9 +32,7 @@ class Tab(NamedTuple):
 
 @pytest.fixture
 def chromium():
-    if path := shutil.which("chromium") or shutil.which("chromium-browser"):
-        return path
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    return program("chromium", "chromium-browser")
 
 
 @pytest.fixture

@@ -43,9 +43,9 @@ class Templates:
         return self.open(speaker, row.template)
 
     def some(self, wanted: Collection[str]) -> Sequence[Row]:
-        """The `id`, `revision` and sealed `template` of those who are still enrolled."""
+        """The `id`, `revision` and sealed `template` of those who are still enrolled, by id."""
         with self._database.read() as connection:
-            return connection.execute(_SEALED.where(speakers.c.id.in_(wanted))).all()
+            return connection.execute(_SEALED.where(speakers.c.id.in_(wanted)).order_by(speakers.c.id)).all()
 
     def following(self, after: str, count: int, engine: str, phrase: str | None) -> Sequence[Row]:
         """As `some`, for the next speakers by id; with no `phrase`, whatever they say."""
@@ -53,7 +53,7 @@ class Templates:
             query, about = _NEXT if phrase is None else _NEXT_WITH_PHRASE, {"engine": engine, "phrase": phrase}
             # The ids first: a join would walk through all the voices before them.
             chosen = connection.scalars(query, {**about, "after": after, "count": count}).all()
-            return connection.execute(_SEALED.where(speakers.c.id.in_(chosen)).order_by(speakers.c.id)).all()
+        return self.some(chosen)
 
     def takes(self, speaker: str) -> list[Utterance] | None:
         with self._database.read() as connection:

@@ -57,9 +57,8 @@ class MomentsMatcher:
 
     def features(self, utterance: Utterance) -> Arrays:
         scale = backgrounds.arrays_of("moments")
-        frames = (signed_log(block_moments(spoken_frames(utterance)), scale["knees"]) - scale["centre"]) / scale[
-            "spread"
-        ]
+        logs = signed_log(block_moments(spoken_frames(utterance)), scale["knees"])
+        frames = (logs - scale["centre"]) / scale["spread"]
         parts = np.array_split(frames.repeat(_PARTS, 0), _PARTS)
         return {"frames": frames, "signature": np.concatenate([part.mean(0) for part in parts])}
 
